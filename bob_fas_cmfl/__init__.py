@@ -1,0 +1,35 @@
+"""Face presentation attack detection for Bob: CMFL and Hyp-OC."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Bob imports this package for every `bob` command, so nothing is loaded until used.
+_HOMES = {
+    "CMFL": "estimators.cmfl",
+    "Capture": "captures.capture",
+    "FaceAnnotator": "preprocessing.annotator",
+    "FaceCropper": "preprocessing.cropper",
+    "Frames": "experiments.frames",
+    "HypOC": "estimators.hyp_oc",
+    "MADNormalizer": "preprocessing.normalizer",
+    "Manifest": "databases.manifest",
+    "PadError": "errors",
+    "PadPipeline": "experiments.pipeline",
+    "load_model": "estimators.model_file",
+    "open_capture": "captures.opening",
+    "save_model": "estimators.model_file",
+    "transformer": "registry",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

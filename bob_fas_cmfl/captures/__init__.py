@@ -1,0 +1,1 @@
+"""A file's bytes -> ``Capture``: frames by named channel, read lazily."""

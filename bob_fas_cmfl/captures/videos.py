@@ -1,0 +1,100 @@
+"""Videos, decoded only as far as the chosen frames need."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any
+
+import av
+import numpy as np
+
+from bob_fas_cmfl.captures.stream import MAX_FRAMES, Stream, check_size, reading
+from bob_fas_cmfl.channels import COLOUR, DEPTH
+from bob_fas_cmfl.errors import CaptureError
+
+SUFFIXES = (".mp4", ".mov", ".avi", ".mkv", ".webm", ".m4v", ".mpg", ".mpeg", ".wmv")
+# FFmpeg chooses a format by content, and its playlist formats open other files.
+_FORMATS = "mov,matroska,avi,mpeg,mpegts,asf"
+# These store each frame's display time and an index, so a seek lands exactly.
+_SEEKABLE = ("mov", "matroska")
+
+
+class VideoStream(Stream):
+    """A video, turned upright by its rotation tag."""
+
+    def count(self) -> int:
+        return len(self._timeline()[0])
+
+    def read(self, indices: Sequence[int]) -> Iterator[np.ndarray]:
+        with self._open() as (container, video):
+            if container.format.name.startswith(_SEEKABLE):
+                frames = self._seek_to(container, video, indices)
+            else:
+                frames = _skip_to(container.decode(video), indices)
+            for index, frame in zip(indices, frames, strict=True):
+                if frame is None:
+                    raise CaptureError(
+                        f"{self.path} breaks off before frame {index}; copy it again"
+                    )
+                yield np.rot90(self._pixels(frame), round(frame.rotation / 90))
+
+    @contextmanager
+    def _open(self) -> Iterator[tuple[Any, Any]]:
+        options = {"format_whitelist": _FORMATS}
+        with (
+            reading(self.path),
+            av.open(
+                f"file:{self.path}", container_options=options, metadata_errors="ignore"
+            ) as container,
+        ):
+            if not container.streams.video:
+                raise CaptureError(f"{self.path} has no video track; export it again")
+            video = container.streams.video[0]
+            check_size(self.path, video.height, video.width, video.frames or 1)
+            yield container, video
+
+    def _timeline(self) -> tuple[list[int], list[int]]:
+        """Return the times of all frames and of the key frames, without decoding.
+
+        Headers cannot be asked: some formats store no count, others a wrong one.
+        """
+        times, key_times = [], []
+        with self._open() as (container, video):
+            packets = (p for p in container.demux(video) if p.size and not p.is_discard)
+            for packet in islice(packets, MAX_FRAMES + 1):
+                times.append(packet.pts or 0)
+                if packet.is_keyframe:
+                    key_times.append(times[-1])
+            check_size(self.path, video.height, video.width, len(times))
+        return sorted(times), key_times
+
+    def _seek_to(
+        self, container: Any, video: Any, indices: Sequence[int]
+    ) -> Iterator[Any]:
+        times, key_times = self._timeline()
+        frames, reached = container.decode(video), times[0]
+        for time in (times[index] for index in indices):
+            if bisect_right(key_times, time) > bisect_right(key_times, reached):
+                container.seek(time, stream=video)
+                frames = container.decode(video)
+            yield next((frame for frame in frames if frame.pts >= time), None)
+            reached = time
+
+    def _pixels(self, frame: Any) -> np.ndarray:
+        if self.channel == COLOUR:
+            return frame.to_ndarray(format="rgb24")
+        if self.channel == DEPTH and len(frame.format.components) > 1:
+            raise CaptureError(
+                f"{self.path} is a colour video, not depth; save the sensor's "
+                "distances as 16-bit PNG frames, or as FFV1 video in gray16le"
+            )
+        wide = frame.format.components[0].bits > 8
+        return frame.to_ndarray(format="gray16le" if wide else "gray")
+
+
+def _skip_to(frames: Iterator[Any], indices: Sequence[int]) -> Iterator[Any]:
+    position = 0
+    for index in indices:
+        yield next(islice(frames, index - position, None), None)
+        position = index + 1

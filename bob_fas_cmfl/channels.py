@@ -1,0 +1,23 @@
+"""The channels of a capture, and how they are stacked into one array."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+COLOUR = "rgb"
+DEPTH = "depth"
+PLANES = {COLOUR: 3, DEPTH: 1, "infrared": 1, "thermal": 1}
+
+
+def count_planes(channels: Iterable[str]) -> int:
+    """Return C, the length of the channel axis once ``channels`` are stacked."""
+    return sum(PLANES[name] for name in channels)
+
+
+def stack_planes(
+    images: Mapping[str, np.ndarray], channels: Iterable[str]
+) -> np.ndarray:
+    """Stack H x W (x 3) images into one C x H x W array, in the order asked for."""
+    return np.concatenate(
+        [np.atleast_3d(images[name]).transpose(2, 0, 1) for name in channels]
+    )

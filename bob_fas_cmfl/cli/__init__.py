@@ -1,0 +1,1 @@
+"""The ``bob pad`` commands. Bob imports them at every start, so they import late."""

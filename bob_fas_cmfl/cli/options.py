@@ -1,0 +1,87 @@
+"""Options that several commands share. A config file can set each as a variable."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+from clapper.click import ResourceOption
+
+
+class Option(ResourceOption):
+    """An option whose variable may hold one value where several are allowed."""
+
+    def type_cast_value(self, ctx: click.Context, value: Any) -> Any:
+        if self.multiple and isinstance(value, str):
+            value = [value]
+        return super().type_cast_value(ctx, value)
+
+
+def option(*names: str, **settings: Any) -> Callable[[Any], Any]:
+    """Declare an option that a config file can set too."""
+    return click.option(*names, cls=Option, **settings)
+
+
+_DATABASE_OPTIONS = (
+    option(
+        "--database",
+        "-d",
+        metavar="NAME|FILE",
+        help="A registered database, a manifest (.csv, .xlsx) or a config file.",
+    ),
+    option("--protocol", metavar="NAME", help="The database's protocol."),
+    option(
+        "--directory",
+        metavar="[NAME=]PATH",
+        multiple=True,
+        help="Where the database's files are; with NAME=, those of that database.",
+    ),
+    option(
+        "--train-on",
+        metavar="DATABASE[:PROTOCOL]",
+        multiple=True,
+        help="Train on this database, or manifest, instead. Can be repeated.",
+    ),
+    option(
+        "--dev-from",
+        type=click.Choice(["source", "target"]),
+        default="source",
+        show_default=True,
+        help="With --train-on, whose dev group sets the threshold.",
+    ),
+    option("--allow-missing", is_flag=True, help="Go on although files are absent."),
+    option(
+        "--seed",
+        type=click.IntRange(0, 2**32 - 1),
+        help="Seeds the training, and the split of a manifest that has no groups.",
+    ),
+)
+
+
+def database_options(command: Any) -> Any:
+    """Add the options that :func:`open_task` takes."""
+    for decorate in reversed(_DATABASE_OPTIONS):
+        command = decorate(command)
+    return command
+
+
+def open_task(options: dict[str, Any]) -> Any:
+    """Return the :class:`Task` that the database options describe."""
+    from bob_fas_cmfl.cli import resources
+    from bob_fas_cmfl.experiments.task import Task
+
+    if options["database"] is None:
+        raise click.UsageError("Name a database, such as demo, or a manifest.")
+    directories = resources.parse_directories(options["directory"] or ())
+    shared = {
+        "allow_missing": options["allow_missing"] or None,
+        "seed": options["seed"],
+    }
+    target = resources.open_database(
+        options["database"], directories, protocol=options["protocol"], **shared
+    )
+    sources = [
+        resources.open_source(source, directories, **shared)
+        for source in options["train_on"] or ()
+    ]
+    resources.refuse_unused(directories, [target, *sources])
+    return Task(target, sources, options["dev_from"] == "target")

@@ -1,0 +1,1 @@
+"""File names -> labelled samples, by protocol."""

@@ -1,0 +1,108 @@
+"""``model.safetensors``: a fitted estimator as tensors and JSON, with no pickle."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from sklearn.utils.validation import check_is_fitted
+
+from bob_fas_cmfl import __version__
+from bob_fas_cmfl.errors import PadError
+from bob_fas_cmfl.estimators.base import NeuralEstimator
+from bob_fas_cmfl.files import whole_file
+from bob_fas_cmfl.registry import describe, transformer
+
+FORMAT_VERSION = 1
+_METADATA_KEY = "bob_fas_cmfl"
+
+
+def can_save(estimator: object) -> bool:
+    """Say whether a model file can rebuild ``estimator``."""
+    return isinstance(estimator, NeuralEstimator) and describe(estimator) is not None
+
+
+def save_model(
+    estimator: NeuralEstimator,
+    path: str | os.PathLike[str],
+    preprocessing: Mapping[str, Any] | None = None,
+) -> None:
+    """Write a fitted estimator, with a description of the steps that crop its faces."""
+    if not can_save(estimator):
+        raise PadError(
+            f"A model file cannot describe {type(estimator).__name__}: it holds one "
+            "neural estimator that is registered in the group bob.pad.transformer."
+        )
+    check_is_fitted(estimator)
+    description = {
+        "format_version": FORMAT_VERSION,
+        "written_by": __version__,
+        "estimator": describe(estimator),
+        "preprocessing": preprocessing,
+        "size": estimator.size_,
+        "history": estimator.history_,
+        "licence": estimator.licence_,
+        "thresholds": estimator.thresholds_,
+    }
+    state = estimator.network_.state_dict()
+    tensors = {name: tensor.cpu().contiguous() for name, tensor in state.items()}
+    metadata = {_METADATA_KEY: json.dumps(description, default=_plain)}
+    with whole_file(Path(path)) as draft:
+        save_file(tensors, draft, metadata)
+
+
+def load_model(path: str | os.PathLike[str]) -> NeuralEstimator:
+    """Return the fitted estimator in a model file. Nothing is downloaded or run.
+
+    It scores on whichever device this machine has.
+    """
+    try:
+        with safe_open(path, "pt") as file:
+            description = json.loads((file.metadata() or {})[_METADATA_KEY])
+            if description["format_version"] > FORMAT_VERSION:
+                raise PadError(
+                    f"{path} was written by bob_fas_cmfl {description['written_by']}, "
+                    f"in a format that {__version__} cannot read. Upgrade the package."
+                )
+            return _rebuild(description, {k: file.get_tensor(k) for k in file.keys()})
+    except PadError:
+        raise
+    except OSError as error:
+        raise PadError(f"Cannot open the model {path}: {error}.") from error
+    except (SafetensorError, ValueError, LookupError, TypeError, RuntimeError) as error:
+        raise PadError(
+            f"{path} is damaged, or is no model of this package "
+            f"({type(error).__name__}). Copy a run's model.safetensors again."
+        ) from error
+
+
+def _rebuild(
+    description: Mapping[str, Any], tensors: dict[str, torch.Tensor]
+) -> NeuralEstimator:
+    stored = description["estimator"]
+    parameters = {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in stored["parameters"].items()
+    }
+    estimator = transformer(stored["name"], **{**parameters, "device": "auto"})
+    if not isinstance(estimator, NeuralEstimator):
+        raise TypeError(stored["name"])
+    estimator.check()
+    with torch.device("meta"):  # Skips the random start, which takes seconds.
+        network = estimator.build_network(tuple(description["size"]))
+    network.load_state_dict(tensors, assign=True)
+    estimator.adopt(
+        network, description["size"], description["history"], description["licence"]
+    )
+    estimator.thresholds_ = description["thresholds"]
+    return estimator
+
+
+def _plain(value: object) -> object:
+    """Give JSON the paths and NumPy numbers that parameters may hold."""
+    return value.item() if isinstance(value, np.generic) else str(value)

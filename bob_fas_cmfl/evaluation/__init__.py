@@ -1,0 +1,1 @@
+"""Thresholds, error rates and their tables."""

@@ -1,0 +1,1 @@
+"""Running on Bob and Dask: the pipeline, its cache and the run folder."""

@@ -1,0 +1,211 @@
+"""Between Bob's samples and estimators on arrays: labels, failures and ``nan``."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from bob.pipelines import Sample
+from sklearn.base import BaseEstimator, is_outlier_detector
+from sklearn.mixture import GaussianMixture
+
+from bob_fas_cmfl.captures.capture import Capture
+from bob_fas_cmfl.captures.opening import BobSource
+from bob_fas_cmfl.channels import COLOUR
+from bob_fas_cmfl.errors import PadError
+from bob_fas_cmfl.estimators.base import NeuralEstimator
+from bob_fas_cmfl.estimators.model_file import can_save, load_model, save_model
+from bob_fas_cmfl.experiments.faces import Face, FaceArray
+from bob_fas_cmfl.experiments.fingerprints import model_key
+from bob_fas_cmfl.training.batches import Rows, Selection
+
+#: Starts the name of each head's column in a score file.
+HEAD_PREFIX = "score_"
+
+
+def with_capture(sample: Sample) -> Sample:
+    """Return a sample of any database with a lazy capture, which holds its landmarks.
+
+    Bob passes annotations beside the data, and shifts them after a failed sample.
+    """
+    data = vars(sample).get("data")
+    if not isinstance(data, Capture):
+        data = Capture(BobSource(str(sample.key), partial(_load, sample)))
+    delayed = getattr(sample, "_delayed_attributes", None) or {}
+    attributes = {
+        name: value
+        for name, value in vars(sample).items()
+        if name not in ("data", "annotations", *delayed)
+    }
+    return Sample(data, **{"pai": sample.attack_type, **attributes})
+
+
+def _load(sample: Sample) -> tuple[Any, Any]:
+    return sample.data, getattr(sample, "annotations", None)
+
+
+def is_one_class(estimator: object) -> bool:
+    """Say whether attacks must be kept from it. scikit-learn's own ignore labels."""
+    return (
+        getattr(estimator, "one_class", False)
+        or is_outlier_detector(estimator)
+        or isinstance(estimator, GaussianMixture)
+    )
+
+
+class Classifier(BaseEstimator):
+    """The steps after ``frames``, trained on and scoring samples of faces.
+
+    Parameters
+    ----------
+    steps
+        Any extractors, then the estimator that scores.
+    cache
+        The folder that keeps trained networks, or ``None``.
+    """
+
+    def __init__(self, steps: Sequence[Any], cache: Path | None = None) -> None:
+        self.steps = list(steps)
+        self.cache = cache
+        self.files: dict[int, Path] = {}
+        self.reused = False
+
+    @property
+    def channels(self) -> Sequence[str]:
+        """The channels that training needs."""
+        return getattr(self.steps[0], "channels", (COLOUR,))
+
+    @property
+    def scoring_channels(self) -> Sequence[str]:
+        """The channels that a score needs: fewer, if the user chose a single head."""
+        return self.network.head_channels if self.network else self.channels
+
+    @property
+    def network(self) -> NeuralEstimator | None:
+        """The estimator, if it is one of ours with nothing before or after it."""
+        alone = len(self.steps) == 1 and isinstance(self.steps[0], NeuralEstimator)
+        return self.steps[0] if alone else None
+
+    @property
+    def one_class(self) -> bool:
+        """Whether no step learns from attacks, so that they need not be cropped."""
+        return is_one_class(self.steps[-1]) and all(
+            is_one_class(step) or not isinstance(step, NeuralEstimator)
+            for step in self.steps
+        )
+
+    def fit(self, samples: Iterable[Sample]) -> Classifier:
+        """Train each step on the samples that did not fail."""
+        usable = [s for s in samples if not s.data.failure(self.channels)]
+        faces = [sample.data for sample in usable]
+        labels = np.array([sample.is_bonafide for sample in usable], dtype=int)
+        X: Rows = FaceArray(faces, self.channels)
+        for position, step in enumerate(self.steps):
+            kept = np.flatnonzero(labels >= is_one_class(step))
+            if not isinstance(step, NeuralEstimator):
+                step.fit(np.asarray(X)[kept], labels[kept])
+            elif position == 0:
+                self._fit_network(step, [faces[i] for i in kept], labels[kept])
+            else:
+                step.fit(Selection(X, kept), labels[kept])
+            if position < len(self.steps) - 1:
+                X = step.transform(_input_for(step, X))
+        return self
+
+    def _fit_network(
+        self, estimator: NeuralEstimator, faces: list[Face], labels: np.ndarray
+    ) -> None:
+        digests = [face.digests[name] for face in faces for name in self.channels]
+        key = model_key(estimator, digests, labels.tolist())
+        X = FaceArray(faces, self.channels)
+        if not (self.cache and key and can_save(estimator)):
+            estimator.fit(X, labels)
+            return
+        path = self.cache / "models" / f"{key}.safetensors"
+        try:
+            estimator.adopt_from(load_model(path))
+            self.reused = True
+        except PadError:  # Absent or damaged.
+            save_model(estimator.fit(X, labels), path)
+        self.files[0] = path
+
+    def decision_function(self, samples: Sequence[Sample]) -> list[Sample]:
+        """Score every sample. A failed one gets ``nan`` and its ``failure``."""
+        return self._score(samples, "decision_function")
+
+    def predict_proba(self, samples: Sequence[Sample]) -> list[Sample]:
+        """Likewise, with the probability of bona fide."""
+        return self._score(samples, "predict_proba")
+
+    def predict(self, samples: Sequence[Sample]) -> list[Sample]:
+        """Likewise, with the predicted class."""
+        return self._score(samples, "predict")
+
+    def _score(self, samples: Sequence[Sample], method: str) -> list[Sample]:
+        faces = [sample.data for sample in samples]
+        heads = self.network.heads if self.network else ()
+        names = ("score", *(HEAD_PREFIX + head for head in heads))
+        columns = {name: np.full(len(faces), np.nan) for name in names}
+
+        pending = list(range(len(faces)))
+        for channels in (self.channels, self.scoring_channels):
+            ready = [i for i in pending if not faces[i].failure(channels)]
+            pending = [i for i in pending if faces[i].failure(channels)]
+            if ready:
+                X = FaceArray([faces[i] for i in ready], channels)
+                for name, scores in self._columns(X, method).items():
+                    columns[name][ready] = scores
+
+        scores = columns.pop("score")
+        return [
+            Sample(
+                float(scores[row]),
+                parent=sample,
+                failure=sample.data.failure(self.scoring_channels),
+                **{name: float(column[row]) for name, column in columns.items()},
+            )
+            for row, sample in enumerate(samples)
+        ]
+
+    def _columns(self, X: FaceArray, method: str) -> dict[str, np.ndarray]:
+        if (network := self.network) is None:
+            return {"score": self._predict(X, method)}
+        if X.channels == self.channels:
+            heads = network.head_scores(X)
+        else:
+            heads = {network.head: network.decision_function(X)}
+        plain = method == "decision_function"
+        return {
+            "score": heads[network.head] if plain else self._predict(X, method),
+            **{HEAD_PREFIX + head: scores for head, scores in heads.items()},
+        }
+
+    def _predict(self, X: Rows, method: str) -> np.ndarray:
+        *extractors, last = self.steps
+        for extractor in extractors:
+            X = extractor.transform(_input_for(extractor, X))
+        scores = np.asarray(getattr(last, method)(_input_for(last, X)), dtype=float)
+        return scores[:, -1] if scores.ndim == 2 else scores  # Class 1 is bona fide.
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Send workers a cached network's path, in place of its hundreds of MB."""
+        steps = [
+            (type(step)(**step.get_params()) if position in self.files else step)
+            for position, step in enumerate(self.steps)
+        ]
+        return {**vars(self), "steps": steps}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        for position, path in self.files.items():
+            self.steps[position].adopt_from(_load_once(path))
+
+
+_load_once = lru_cache(maxsize=1)(load_model)
+
+
+def _input_for(step: object, X: Rows) -> Rows:
+    return X if isinstance(step, NeuralEstimator) else np.asarray(X)

@@ -1,0 +1,84 @@
+"""Cache keys: digests of everything that goes into a result."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bob_fas_cmfl.captures.capture import Capture
+
+if TYPE_CHECKING:
+    from bob_fas_cmfl.estimators.base import NeuralEstimator
+
+_PACKAGE = Path(__file__).parents[1]
+_CROP_CODE = ("captures", "databases", "preprocessing", "experiments/faces.py")
+_CROP_LIBRARIES = ("av", "facenet-pytorch", "pillow", "torch")
+_MODEL_CODE = ("networks", "training", "estimators")
+
+
+def digest(*parts: object) -> str:
+    """Return a key for plain values."""
+    text = json.dumps(parts, sort_keys=True, default=repr)
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def file_state(path: Path) -> object:
+    """Return what changes whenever a file, or any in a folder, is written.
+
+    Copying can keep a file's modification time, but never its change time.
+    """
+    try:
+        if path.is_dir():
+            return [file_state(member) for member in sorted(path.iterdir())]
+        status = path.stat()
+    except OSError:
+        return None
+    return str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def crops_key(capture: Capture) -> str | None:
+    """Return the key of a capture's crops, or ``None`` if no key can be complete."""
+    parts = (capture.source, *capture.steps)
+    if not capture.source.reproducible or not all(map(_is_ours, parts)):
+        return None
+    return digest(
+        _code_digest(_CROP_CODE, _CROP_LIBRARIES),
+        repr(capture.source),
+        [file_state(file) for file in capture.source.files],
+        capture.frame_count,
+        [(type(step).__name__, vars(step)) for step in capture.steps],
+    )
+
+
+def model_key(
+    estimator: "NeuralEstimator", faces: Sequence[str], labels: Sequence[int]
+) -> str | None:
+    """Return the key of what ``estimator`` learns from faces with these digests."""
+    if not _is_ours(estimator):
+        return None
+    runtime, weights = estimator.runtime(), estimator.weights_file()
+    parameters = {
+        **estimator.get_params(),
+        **dict.fromkeys(estimator.scoring_parameters),
+        "weights": weights and file_state(weights),
+        "device": runtime.device.type,
+        "precision": runtime.precision,
+    }
+    code = _code_digest(_MODEL_CODE, ("torch",))
+    return digest(code, type(estimator).__name__, parameters, faces, labels)
+
+
+def _is_ours(part: object) -> bool:
+    """Say whether the code digest covers it. A user's class can change unseen."""
+    return type(part).__module__.startswith(f"{_PACKAGE.name}.")
+
+
+@cache
+def _code_digest(places: tuple[str, ...], libraries: tuple[str, ...]) -> str:
+    """Digest the source itself: a version number stays put in a git checkout."""
+    paths = [_PACKAGE / place for place in places]
+    files = [f for p in paths for f in (sorted(p.rglob("*.py")) if p.is_dir() else [p])]
+    return digest([file.read_bytes() for file in files], list(map(version, libraries)))

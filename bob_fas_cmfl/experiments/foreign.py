@@ -1,0 +1,55 @@
+"""Running a pipeline that was written for Bob alone, on Bob's own wrappers."""
+
+import tempfile
+from collections.abc import Sequence
+from contextlib import ExitStack
+from time import perf_counter
+
+from bob.pipelines import DaskWrapper, Sample, is_pipeline_wrapped, wrap
+from dask.bag import Bag
+from sklearn.pipeline import Pipeline
+
+from bob_fas_cmfl.experiments.pipeline import Workplace
+
+
+def fit_and_score(
+    pipeline: Pipeline,
+    training: Sequence[Sample],
+    groups: dict[str, Sequence[Sample]],
+    method: str,
+    workplace: Workplace,
+) -> tuple[dict[str, list[Sample]], dict[str, float]]:
+    """Return each group's scored samples, and the seconds that each stage took.
+
+    Nothing tells when such a pipeline's checkpoints are stale, so they last for one
+    run. They still keep its features out of memory.
+    """
+    scheduler = workplace.scheduler
+    keys = [str(s.key) for samples in (training, *groups.values()) for s in samples]
+    # Bob uses keys as paths, and refuses those that might leave its folder.
+    keys_are_paths = not any(key.startswith("/") or ".." in key for key in keys)
+    with ExitStack() as stack:
+        if not any(is_pipeline_wrapped(pipeline, DaskWrapper)):
+            if workplace.cache and keys_are_paths:
+                workplace.cache.mkdir(parents=True, exist_ok=True)
+                scratch = tempfile.TemporaryDirectory(dir=workplace.cache)
+                folder = stack.enter_context(scratch)
+                wrap(["checkpoint"], pipeline, features_dir=folder, model_path=folder)
+            if scheduler.client is not None:
+                wrap(["dask"], pipeline, partition_size=scheduler.partition_size)
+
+        start = perf_counter()
+        pipeline.fit(training)
+        scored, timings = {}, {"train": perf_counter() - start}
+        for group, samples in groups.items():
+            start = perf_counter()
+            result = getattr(pipeline, method)(samples)
+            if isinstance(result, Bag):
+                result = result.map(_loaded).compute(scheduler=scheduler.client)
+            scored[group] = [_loaded(sample) for sample in result]
+            timings[f"score {group}"] = perf_counter() - start
+    return scored, timings
+
+
+def _loaded(sample: Sample) -> Sample:
+    return Sample(sample.data, **{k: v for k, v in vars(sample).items() if k != "data"})

@@ -1,0 +1,91 @@
+"""The ``frames`` step: from lazy captures to one sample for each chosen frame."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from bob.pipelines import Sample
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from bob_fas_cmfl.captures.capture import Capture
+from bob_fas_cmfl.captures.opening import open_capture
+from bob_fas_cmfl.channels import COLOUR
+from bob_fas_cmfl.errors import CaptureError
+from bob_fas_cmfl.experiments.faces import Face, read_faces, write_faces
+from bob_fas_cmfl.experiments.fingerprints import crops_key, digest
+from bob_fas_cmfl.parameters import enforce, whole
+
+
+class Frames(TransformerMixin, BaseEstimator):
+    """Reads evenly spread frames through the earlier steps, failed ones included.
+
+    A capture that cannot be opened gives one failed sample.
+
+    Parameters
+    ----------
+    count
+        How many frames to take from a video, at most.
+    cache
+        The folder that keeps the crops. A run sets it; ``None`` keeps them in memory.
+    """
+
+    def __init__(self, count: int = 10, cache: Path | None = None) -> None:
+        self.count = count
+        self.cache = cache
+
+    def check(self) -> None:
+        """Refuse bad parameters."""
+        enforce({"count": whole(1)}, self)
+
+    def fit(self, X: Any, y: Any = None) -> Frames:
+        """Learn nothing."""
+        return self
+
+    def transform(self, X: Iterable[Sample]) -> list[Sample]:
+        """Return samples whose ``data`` are :class:`Face` handles."""
+        return [
+            Sample(
+                face,
+                parent=sample,
+                key=f"{sample.key}_{face.index}",
+                frame_id=face.index,
+                video_key=sample.key,
+            )
+            for sample in X
+            for face in self.faces(open_capture(sample.data))
+        ]
+
+    def faces(self, capture: Capture) -> list[Face]:
+        """Return one capture's faces, from the cache if they are there."""
+        capture = replace(capture, frame_count=self.count)
+        key = crops_key(capture) if self.cache else None
+        if key and (faces := read_faces(self._path(key))):
+            return faces
+        faces, all_read = _crop(capture)
+        if not self.cache:
+            return faces
+        # A failure to read may pass, as on a network disk, so it is never looked up.
+        if not (key and all_read):
+            key = digest([(face.index, face.digests, face.faults) for face in faces])
+        return write_faces(faces, self._path(key))
+
+    def _path(self, key: str) -> Path:
+        return Path(self.cache or "", "crops", key[:2], f"{key}.safetensors")
+
+    def _more_tags(self) -> dict[str, Any]:
+        return {"requires_fit": False}
+
+
+def _crop(capture: Capture) -> tuple[list[Face], bool]:
+    """Return the faces, and whether every file could be read."""
+    faces, all_read = [], True
+    try:
+        for frame in capture.source.read(capture.indices):
+            all_read = all_read and not frame.faults
+            faces.append(Face.of(capture.process(frame)))
+    except CaptureError as error:
+        return [Face(0, {}, {COLOUR: str(error)}, {})], False
+    return faces, all_read

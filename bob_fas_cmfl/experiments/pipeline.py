@@ -1,0 +1,265 @@
+"""The pipeline of every method: Bob's interface, without Bob's stale checkpoints."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from inspect import signature
+from math import isnan
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import click
+from bob.pipelines import CheckpointWrapper, DaskWrapper, Sample, ToDaskBag, wrap
+from distributed import default_client
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline, make_pipeline
+
+from bob_fas_cmfl.databases.base import Settings
+from bob_fas_cmfl.errors import PadError, first_few, unknown_name
+from bob_fas_cmfl.estimators.base import NeuralEstimator
+from bob_fas_cmfl.experiments.adapter import HEAD_PREFIX, Classifier, with_capture
+from bob_fas_cmfl.experiments.frames import Frames
+from bob_fas_cmfl.experiments.run_folder import RunFolder
+from bob_fas_cmfl.experiments.scheduling import Scheduler
+from bob_fas_cmfl.preprocessing.annotator import FaceAnnotator
+from bob_fas_cmfl.preprocessing.cropper import FaceCropper
+from bob_fas_cmfl.preprocessing.normalizer import MADNormalizer
+
+
+@dataclass(frozen=True)
+class Workplace:
+    """Where a pipeline's work runs, and where its results are cached, if anywhere."""
+
+    scheduler: Scheduler
+    cache: Path | None
+
+
+class PadPipeline(Pipeline):
+    """Transformers of captures, then :class:`Frames`, then estimators on arrays.
+
+    It takes Bob's samples, under ``vanilla-pad``, ``run-pipeline`` or from Python.
+    The steps stay plain, so ``pipeline.set_params(classifier__epochs=5)`` works.
+
+    Parameters
+    ----------
+    steps, memory, verbose
+        As in scikit-learn. ``memory`` is not used.
+    profiles
+        Which of a database's ``settings`` apply, after those under ``"*"``. A setting
+        changes only a parameter that is at its default and was not set by hand.
+    """
+
+    def __init__(
+        self,
+        steps: list[tuple[str, Any]],
+        *,
+        profiles: Sequence[str] = (),
+        memory: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(steps, memory=memory, verbose=verbose)
+        self.profiles = profiles
+        self._chosen: set[str] = set()
+
+    @classmethod
+    def around(cls, classifier: Any, profiles: Sequence[str] = ()) -> PadPipeline:
+        """Return the usual steps, ending in ``classifier``."""
+        steps = [
+            ("annotator", FaceAnnotator()),
+            ("normalizer", MADNormalizer()),
+            ("cropper", FaceCropper()),
+            ("frames", Frames()),
+            ("classifier", classifier),
+        ]
+        return cls(steps, profiles=profiles)
+
+    def set_params(self, **parameters: Any) -> PadPipeline:
+        """Set parameters, which a database's settings then leave alone."""
+        self._chosen |= parameters.keys()
+        return super().set_params(**parameters)
+
+    def apply_settings(self, settings: Settings) -> dict[str, Any]:
+        """Take on a database's settings, and return those that changed something."""
+        offered = {
+            name: value
+            for profile in ("*", *self.profiles)
+            for name, value in settings.get(profile, {}).items()
+        }
+        current, applied = self.get_params(), {}
+        for name in sorted(offered.keys() & current.keys() - self._chosen):
+            owner, _, parameter = name.rpartition("__")
+            default = signature(type(current[owner])).parameters[parameter].default
+            if current[name] == default != offered[name]:
+                applied[name] = offered[name]
+        self.set_params(**applied)
+        return applied
+
+    def check_parameters(self, method: str | None = None) -> None:
+        """Refuse bad parameters, and a scoring method that the classifier lacks."""
+        preprocessing, estimators = self._halves()
+        for step in (*preprocessing, *estimators):
+            if hasattr(step, "check"):
+                step.check()
+        methods = ("decision_function", "predict_proba", "predict")
+        offered = [name for name in methods if hasattr(estimators[-1], name)]
+        if method and method not in offered:
+            raise unknown_name("decision function", method, offered)
+
+    def check_training(self, samples: Sequence[Sample]) -> None:
+        """Refuse a lacking class, device or weights file before any face is read."""
+        for step in self._halves()[1]:
+            if isinstance(step, NeuralEstimator):
+                step.check_classes([sample.is_bonafide for sample in samples])
+                step.runtime()
+                step.weights_file()
+
+    def classifier(self, cache: Path | None = None) -> Classifier:
+        """Return the steps after ``frames``, as one estimator on samples."""
+        return Classifier(self._halves()[1], cache)
+
+    def preprocessing(self) -> dict[str, Any]:
+        """Return the steps up to and including ``frames``, by name."""
+        return dict(self.steps[: len(self._halves()[0])])
+
+    def fit(
+        self, X: Sequence[Sample], y: None = None, workplace: Workplace | None = None
+    ) -> PadPipeline:
+        """Crop and train. Labels come from the samples."""
+        self.workplace_ = workplace or self._take_over_from_bob()
+        if applied := self.apply_settings(getattr(X, "settings", {})):
+            click.echo(describe_settings(applied), err=True)
+        self.check_parameters()
+        self.check_training(X)
+        if not workplace and (output := _run_pipeline_output()):
+            RunFolder(output).set_aside_results()
+
+        self.timings_: dict[str, float] = {}
+        classifier = self.classifier(self.workplace_.cache)
+        needed = [s for s in X if s.is_bonafide or not classifier.one_class]
+        self.training_frames_ = self.crop(needed, "train")
+        _check_survivors(self.training_frames_, classifier)
+        start = perf_counter()
+        self.classifier_ = self.workplace_.scheduler.train(
+            classifier.fit, self.training_frames_
+        )
+        self.timings_["train"] = perf_counter() - start
+        for own, trained in zip(classifier.steps, self.classifier_.steps, strict=True):
+            vars(own).update(vars(trained))  # A cluster's worker trains a copy.
+        return self
+
+    def crop(self, samples: Sequence[Sample], group: str) -> list[Sample]:
+        """Return one sample for each chosen frame of each capture."""
+        *steps, frames = self._halves()[0]
+        cropping = make_pipeline(
+            *(wrap(["sample"], step, delayed_output=False) for step in steps),
+            clone(frames).set_params(cache=self.workplace_.cache),
+        )
+        captures = [with_capture(sample) for sample in samples]
+        return self._map(cropping, "transform", captures, f"crop {group}", "capture")
+
+    def score_group(
+        self, samples: Sequence[Sample], group: str, method: str
+    ) -> list[Sample]:
+        """Return one scored sample for each chosen frame; failed ones score ``nan``."""
+        frames = self.crop(samples, group)
+        return self._map(self.classifier_, method, frames, f"score {group}", "frame")
+
+    def decision_function(self, X: Sequence[Sample]) -> list[Sample]:
+        """Return scored frames, ready for Bob's own score writer."""
+        return _for_bob(self.score_group(X, "samples", "decision_function"))
+
+    def predict_proba(self, X: Sequence[Sample]) -> list[Sample]:
+        """Likewise, with the probability of bona fide."""
+        return _for_bob(self.score_group(X, "samples", "predict_proba"))
+
+    def predict(self, X: Sequence[Sample]) -> list[Sample]:
+        """Likewise, with the predicted class."""
+        return _for_bob(self.score_group(X, "samples", "predict"))
+
+    def _map(
+        self, step: Any, method: str, samples: list[Sample], task: str, unit: str
+    ) -> list[Sample]:
+        start = perf_counter()
+        scheduler = self.workplace_.scheduler
+        results = scheduler.map(step, method, samples, task.capitalize(), unit)
+        self.timings_[task] = perf_counter() - start
+        return results
+
+    def _halves(self) -> tuple[list[Any], list[Any]]:
+        steps = list(_flattened(self))
+        ends = [i + 1 for i, step in enumerate(steps) if isinstance(step, Frames)]
+        if len(ends) != 1 or ends[0] == len(steps):
+            raise PadError("A PadPipeline needs one Frames step before its classifier.")
+        return steps[: ends[0]], steps[ends[0] :]
+
+    def _take_over_from_bob(self) -> Workplace:
+        """Take off the wrappers that ``run-pipeline`` put on, and do their jobs.
+
+        Its checkpoints ignore parameters and protocol, so they give old scores.
+        """
+        scheduler, cache, steps = Scheduler(), None, []
+        for name, step in self.steps:
+            if isinstance(step, ToDaskBag):
+                scheduler = Scheduler(_current_client(), step.partition_size)
+                continue
+            while isinstance(step, DaskWrapper | CheckpointWrapper):
+                if isinstance(step, CheckpointWrapper) and step.model_path:
+                    cache = RunFolder(Path(step.model_path).parent).choose_cache()
+                step = step.estimator
+            steps.append((name, step))
+        self.steps = steps
+        return Workplace(scheduler, cache)
+
+
+def describe_settings(settings: dict[str, Any]) -> str:
+    """Return a database's settings as a user could type them after ``--set``."""
+    listed = " ".join(f"{name}={value!r}" for name, value in settings.items())
+    return f"Settings from the database: {listed}"
+
+
+def _flattened(pipeline: Pipeline) -> Iterator[Any]:
+    for _, step in pipeline.steps:
+        if isinstance(step, Pipeline):
+            yield from _flattened(step)
+        elif step is not None and step != "passthrough":
+            yield step
+
+
+def _current_client() -> Any:
+    try:
+        return default_client()
+    except ValueError:
+        return "single-threaded"
+
+
+def _run_pipeline_output() -> str | None:
+    context = click.get_current_context(silent=True)
+    inside = context is not None and context.command.name == "run-pipeline"
+    return context.params["output"] if context and inside else None
+
+
+def _check_survivors(frames: Sequence[Sample], classifier: Classifier) -> None:
+    """Explain a class whose training frames all failed."""
+    for is_bonafide, name in ((True, "bona fide"), (False, "attack")):
+        failures = {
+            frame.key: frame.data.failure(classifier.channels)
+            for frame in frames
+            if frame.is_bonafide == is_bonafide
+        }
+        if failures and all(failures.values()):
+            reasons = [f"{key}: {reason}" for key, reason in failures.items()]
+            raise PadError(
+                f"Every {name} frame of the training group failed:\n"
+                f"{first_few(reasons)}\nMend these causes, or add other captures."
+            )
+
+
+def _for_bob(scored: list[Sample]) -> list[Sample]:
+    """Write ``nan`` as text: Bob saves a float NaN as a cell that it cannot read."""
+    for sample in scored:
+        for name, value in vars(sample).items():
+            if (name == "data" or name.startswith(HEAD_PREFIX)) and isnan(value):
+                setattr(sample, name, "nan")
+    return scored

@@ -1,0 +1,197 @@
+"""One experiment, from a database and a pipeline to a run folder."""
+
+import platform
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import click
+import pandas as pd
+from bob.pipelines import Sample
+from sklearn.pipeline import Pipeline
+
+from bob_fas_cmfl.databases.manifest import Manifest
+from bob_fas_cmfl.errors import PadError, unknown_name
+from bob_fas_cmfl.estimators.model_file import can_save, save_model
+from bob_fas_cmfl.evaluation.rates import settle_criterion
+from bob_fas_cmfl.experiments import foreign
+from bob_fas_cmfl.experiments.outcome import Outcome
+from bob_fas_cmfl.experiments.pipeline import PadPipeline, Workplace, describe_settings
+from bob_fas_cmfl.experiments.run_folder import RunFolder
+from bob_fas_cmfl.experiments.score_tables import (
+    failure_table,
+    pool_if_needed,
+    score_table,
+)
+from bob_fas_cmfl.experiments.task import Task, refuse_shared_captures
+from bob_fas_cmfl.registry import describe
+
+_PACKAGES = ("bob_fas_cmfl", "bob.pad.base", "torch", "numpy", "scikit-learn", "dask")
+
+
+@dataclass
+class Experiment:
+    """A run of ``vanilla-pad``. Making one checks all that can be checked early.
+
+    Attributes
+    ----------
+    task, pipeline
+        The samples, and what learns from and scores them.
+    groups
+        The groups to score.
+    overrides
+        Pipeline parameters, which win over the database's settings.
+    seed
+        Every ``random_state`` in the pipeline, unless ``None``.
+    criterion
+        How dev sets the threshold.
+    method
+        The pipeline's scoring method.
+    """
+
+    task: Task
+    pipeline: Pipeline
+    groups: Sequence[str] = ("dev", "eval")
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+    seed: int | None = None
+    criterion: str | None = None
+    method: str = "decision_function"
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.pipeline, Pipeline):
+            raise PadError(
+                f"The pipeline is a {type(self.pipeline).__name__}. Give a PadPipeline, "
+                "such as PadPipeline.around(estimator), or a pipeline of Bob's kind."
+            )
+        self._set_parameters()
+        names = dict.fromkeys(["train", *self.groups])
+        self.samples = {group: self.task.samples(group) for group in names}
+        refuse_shared_captures(self.samples)
+        dev = self.samples.get("dev")
+        has_attacks = dev is None or not all(sample.is_bonafide for sample in dev)
+        settle_criterion(self.criterion, has_attacks)
+        if isinstance(self.pipeline, PadPipeline):
+            self._check_our_pipeline(self.pipeline)
+
+    def _set_parameters(self) -> None:
+        known = self.pipeline.get_params()
+        for name in self.overrides.keys() - known.keys():
+            step = name.partition("__")[0]
+            nested = [other for other in known if "__" in other]
+            of_step = [other for other in nested if other.startswith(f"{step}__")]
+            raise unknown_name("parameter", name, sorted(of_step or nested))
+        seeded = [name for name in known if name.endswith("__random_state")]
+        seeds = {} if self.seed is None else dict.fromkeys(seeded, self.seed)
+        self.pipeline.set_params(**{**seeds, **self.overrides})
+
+    def _check_our_pipeline(self, pipeline: PadPipeline) -> None:
+        if applied := pipeline.apply_settings(self.samples["train"].settings):
+            click.echo(describe_settings(applied), err=True)
+        pipeline.check_parameters(self.method)
+        classifier = pipeline.classifier()
+        self.task.check_channels("train", classifier.channels)
+        for group in self.groups:
+            self.task.check_channels(group, classifier.scoring_channels)
+        pipeline.check_training(self.samples["train"])
+
+    def run(
+        self, folder: RunFolder, workplace: Workplace, four_columns: bool = False
+    ) -> Outcome:
+        """Train, score, and fill the run folder."""
+        start = perf_counter()
+        self._start_folder(folder)
+        scored, timings = self._fit_and_score(workplace)
+        tables = {g: score_table(scored[g], self.samples[g]) for g in self.groups}
+        pooled = pool_if_needed(tables)
+        for group, table in tables.items():
+            folder.write_scores(group, table.drop(columns="failure"))
+            if four_columns:
+                folder.write_four_columns(group, table)
+        failures = failure_table({**self._training_table(), **tables})
+        folder.write_for_people(folder.failures, failures)
+
+        outcome = Outcome(folder, tables, failures, self.criterion, pooled)
+        outcome.no_model_reason = self._save_model(folder, outcome)
+        timings["total"] = perf_counter() - start
+        folder.write_record(self._record(outcome, timings))
+        return outcome
+
+    def _start_folder(self, folder: RunFolder) -> None:
+        databases = (self.task.target, *self.task.sources)
+        manifests = [db for db in databases if isinstance(db, Manifest)]
+        folder.set_aside_results(keep=[manifest.path for manifest in manifests])
+        split = [m.as_table() for m in manifests if m.chooses_groups]
+        if split:
+            folder.write_for_people(folder.split, pd.concat(split))
+            click.echo(f"Subjects were split by seed; see {folder.split}.", err=True)
+
+    def _fit_and_score(
+        self, workplace: Workplace
+    ) -> tuple[dict[str, list[Sample]], dict[str, float]]:
+        training, pipeline = self.samples["train"], self.pipeline
+        groups: dict[str, Sequence[Sample]] = {g: self.samples[g] for g in self.groups}
+        if not isinstance(pipeline, PadPipeline):
+            return foreign.fit_and_score(
+                pipeline, training, groups, self.method, workplace
+            )
+        pipeline.fit(training, workplace=workplace)
+        if pipeline.classifier_.reused:
+            click.echo("The cache holds this very model: no training needed.", err=True)
+        scored = {g: pipeline.score_group(s, g, self.method) for g, s in groups.items()}
+        return scored, pipeline.timings_
+
+    def _training_table(self) -> dict[str, pd.DataFrame]:
+        """Return the training frames that failed, if our pipeline has any."""
+        if not isinstance(self.pipeline, PadPipeline):
+            return {}
+        channels = self.pipeline.classifier_.channels
+        failed = [
+            Sample(None, parent=frame, failure=failure)
+            for frame in self.pipeline.training_frames_
+            if (failure := frame.data.failure(channels))
+        ]
+        return {"train": score_table(failed, [])} if failed else {}
+
+    def _save_model(self, folder: RunFolder, outcome: Outcome) -> str | None:
+        """Write the model file, or say why there can be none."""
+        if not isinstance(self.pipeline, PadPipeline):
+            return "the pipeline is not a PadPipeline"
+        network = self.pipeline.classifier_.network
+        if network is None or not can_save(network):
+            return "its classifier is not one registered neural estimator"
+        *steps, (_, frames) = self.pipeline.preprocessing().items()
+        described = {name: describe(step) for name, step in steps}
+        if unknown := [name for name, step in described.items() if step is None]:
+            return f"its step {unknown[0]!r} is not a registered transformer"
+        network.thresholds_ = outcome.head_thresholds
+        save_model(network, folder.model, {"steps": described, "frames": frames.count})
+        return None
+
+    def _record(self, outcome: Outcome, timings: dict[str, float]) -> dict[str, Any]:
+        ours = isinstance(self.pipeline, PadPipeline)
+        network = self.pipeline.classifier_.network if ours else None
+        runtime = network.runtime() if network else None
+        parameters = self.pipeline.get_params()
+        return {
+            "command": [Path(sys.argv[0]).name, *sys.argv[1:]],
+            "databases": {
+                g: list(map(repr, self.task.databases(g))) for g in self.samples
+            },
+            "parameters": {name: v for name, v in parameters.items() if "__" in name},
+            "seed": network.random_state if network else self.seed,
+            "versions": {
+                "python": platform.python_version(),
+                **{name: version(name) for name in _PACKAGES},
+            },
+            "device": runtime and str(runtime.device),
+            "precision": runtime and runtime.precision,
+            "timings": {task: round(seconds, 2) for task, seconds in timings.items()},
+            "training_loss": network and network.history_,
+            "criterion": outcome.criterion,
+            "threshold": outcome.threshold,
+            "rates": {group: asdict(rates) for group, rates in outcome.rates.items()},
+        }

@@ -1,0 +1,118 @@
+"""Which samples a run trains on and scores, within one database or across several."""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bob.pipelines import Sample
+
+from bob_fas_cmfl.captures.capture import Capture
+from bob_fas_cmfl.databases.base import PadDatabase, Samples
+from bob_fas_cmfl.errors import PadError, first_few
+
+
+@dataclass(frozen=True)
+class Task:
+    """A target database, and the ones to train on if it is not the same.
+
+    Attributes
+    ----------
+    target
+        Gives the eval group. Any of Bob's PAD databases will do.
+    sources
+        Give the training and dev groups.
+    dev_from_target
+        Whether dev, and so the threshold, is the target's even so.
+    """
+
+    target: Any
+    sources: Sequence[Any] = ()
+    dev_from_target: bool = False
+
+    def databases(self, group: str) -> Sequence[Any]:
+        """Return the databases that a group comes from."""
+        targets = group == "eval" or (group == "dev" and self.dev_from_target)
+        return [self.target] if targets or not self.sources else self.sources
+
+    def samples(self, group: str) -> Samples:
+        """Return a group's samples, with the settings that its databases agree on."""
+        databases, merged = self.databases(group), {}
+        for database in databases:
+            listed = (
+                database.fit_samples()
+                if group == "train"
+                else database.predict_samples(group=group)
+            )
+            if not listed:
+                raise PadError(_empty_group_message(database, group))
+            for sample in listed:
+                sample = self._renamed(sample, database) if self.sources else sample
+                merged[sample.key] = sample
+        settings = [getattr(database, "settings", {}) for database in databases]
+        return Samples(merged.values(), _agreed(settings))
+
+    def check_channels(self, group: str, channels: Sequence[str]) -> None:
+        """Refuse a group whose databases lack these channels."""
+        for database in self.databases(group):
+            if isinstance(database, PadDatabase):
+                database.check_channels(channels)
+
+    def _renamed(self, sample: Sample, database: Any) -> Sample:
+        """Put the database's name before key and subject, which others may share."""
+        names = list(dict.fromkeys(map(_name, (self.target, *self.sources))))
+        stems = [Path(name).stem for name in names]
+        position = names.index(_name(database))
+        label = stems[position]
+        if stems.count(label) > 1:
+            label += f"-{position + 1}"
+        renamed = copy(sample)
+        renamed.key = f"{label}/{sample.key}"
+        renamed.subject = f"{label}/{sample.subject}"
+        return renamed
+
+
+def refuse_shared_captures(groups: dict[str, Samples]) -> None:
+    """Refuse a file that two databases put in different groups."""
+    first_groups: dict[Path, str] = {}
+    shared = [
+        f"{file} is in {first_groups[file]} and {group}"
+        for group, samples in groups.items()
+        for sample in samples
+        if isinstance(capture := vars(sample).get("data"), Capture)
+        for file in capture.source.files[:1]
+        if first_groups.setdefault(file, group) != group
+    ]
+    if shared:
+        raise PadError(
+            f"The databases share captures:\n{first_few(shared)}\n"
+            "Train on other captures than those that are scored."
+        )
+
+
+def _name(database: Any) -> str:
+    return str(getattr(database, "name", type(database).__name__))
+
+
+def _agreed(settings: Sequence[Any]) -> dict[str, dict[str, Any]]:
+    return {
+        profile: {
+            name: value
+            for name, value in values.items()
+            if all((name, value) in s.get(profile, {}).items() for s in settings)
+        }
+        for profile, values in settings[0].items()
+    }
+
+
+def _empty_group_message(database: Any, group: str) -> str:
+    remedies = {
+        "train": "train on another database with --train-on",
+        "dev": "score eval alone with -g eval",
+        "eval": "score dev alone with -g dev",
+    }
+    return (
+        f"The {group} group of {_name(database)} is empty. Add captures to it, or "
+        f"{remedies[group]}."
+    )

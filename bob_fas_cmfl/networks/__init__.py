@@ -1,0 +1,7 @@
+"""Backbones, heads, losses and weights, in plain torch."""
+
+import os
+
+# On Linux, torch spends a third of a training step in page faults unless it may ask
+# for huge pages. It reads this at its first allocation.
+os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")

@@ -1,0 +1,1 @@
+"""Transformers that find, scale and align the face in each frame."""

@@ -1,0 +1,121 @@
+"""Finding the face and its landmarks."""
+
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from bob_fas_cmfl.captures.capture import Frame, Landmarks
+from bob_fas_cmfl.channels import COLOUR
+from bob_fas_cmfl.parameters import whole
+from bob_fas_cmfl.preprocessing.base import FrameTransformer
+
+# In MTCNN's order. Left and right are the subject's for eyes, as in Bob.
+_POINTS = ("reye", "leye", "nose", "mouthleft", "mouthright")
+# MTCNN's own smallest face, and the ratio between the levels of its image pyramid.
+_FINEST = 20
+_LEVEL_RATIO = 1 / 0.709
+
+
+class FaceAnnotator(FrameTransformer):
+    """Give each frame the landmarks of its largest face, found by MTCNN.
+
+    A frame whose database supplies both eyes keeps them, and is not searched.
+
+    Parameters
+    ----------
+    min_face_size
+        A frame fails if the shorter side of its face box has fewer pixels.
+    """
+
+    rules = {"min_face_size": whole(1)}
+
+    def __init__(self, min_face_size: int = 24) -> None:
+        self.min_face_size = min_face_size
+
+    def transform_frame(self, frame: Frame) -> Frame:
+        """Return the frame with its landmarks."""
+        if frame.cropped:
+            return frame
+        if frame.landmarks and has_eyes(frame.landmarks):
+            landmarks = {**_box_around_eyes(frame.landmarks), **frame.landmarks}
+        elif found := _largest_face(frame.images[COLOUR]):
+            landmarks = dict(found)
+        else:
+            return frame.failed("no face found")
+        if (side := _box_sides(landmarks).min()) < self.min_face_size:
+            return frame.failed(
+                f"the face is {side:.0f} pixels across, and min_face_size is "
+                f"{self.min_face_size}"
+            )
+        return replace(frame, landmarks=landmarks)
+
+
+def has_eyes(landmarks: Landmarks) -> bool:
+    """Say whether two distinct eyes are given. Datasets mark a miss with zeros."""
+    if "reye" not in landmarks or "leye" not in landmarks:
+        return False
+    distance = np.linalg.norm(np.subtract(landmarks["leye"], landmarks["reye"]))
+    return bool(1 <= distance < np.inf)
+
+
+def _box_sides(landmarks: Landmarks) -> np.ndarray:
+    return np.subtract(landmarks["bottomright"], landmarks["topleft"])
+
+
+def _box_around_eyes(landmarks: Landmarks) -> Landmarks:
+    """Return a box of MTCNN's usual proportions, for datasets that give only eyes."""
+    eyes = np.array([landmarks["reye"], landmarks["leye"]], dtype=float)
+    centre, distance = eyes.mean(axis=0), np.linalg.norm(eyes[1] - eyes[0])
+    return {
+        "topleft": tuple(centre - distance * np.array([1.1, 1.1])),
+        "bottomright": tuple(centre + distance * np.array([1.7, 1.1])),
+    }
+
+
+def _largest_face(image: np.ndarray) -> Landmarks | None:
+    """Search from coarse to fine, since most of MTCNN's time goes on small faces."""
+    face = None
+    for smallest in _search_sizes(min(image.shape[:2])):
+        face = _detect(image, smallest) or face
+        if face and _box_sides(face).min() >= smallest:
+            break
+    return face
+
+
+def _search_sizes(shorter_side: int) -> Iterator[float]:
+    """Yield the smallest face of each pass. All are levels of the full pyramid."""
+    if shorter_side <= _FINEST:
+        return
+    # A search for 20-pixel faces in a large photo would take gigabytes.
+    sizes = np.maximum(shorter_side / np.array([5, 15, 50]), _FINEST)
+    levels = np.floor(np.log(sizes / _FINEST) / np.log(_LEVEL_RATIO))
+    for level in np.unique(levels)[::-1]:
+        yield _FINEST * _LEVEL_RATIO**level
+
+
+def _detect(image: np.ndarray, smallest: float) -> Landmarks | None:
+    detector = copy(_mtcnn())  # Shares the weights, and keeps threads apart.
+    detector.min_face_size = smallest
+    boxes, _, points = detector.detect(image, landmarks=True)
+    if boxes is None:
+        return None
+    left, top, right, bottom = map(float, boxes[0])
+    return {
+        "topleft": (top, left),
+        "bottomright": (bottom, right),
+        **{
+            name: (float(y), float(x))
+            for name, (x, y) in zip(_POINTS, points[0], strict=True)
+        },
+    }
+
+
+@cache
+def _mtcnn() -> Any:
+    from facenet_pytorch import MTCNN  # Slow to import, and often not needed.
+
+    return MTCNN(select_largest=True, device="cpu").eval()

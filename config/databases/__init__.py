@@ -1,0 +1,1 @@
+"""Each file defines ``database``."""
