@@ -10,6 +10,7 @@ from bob_fas_cmfl.captures.capture import Frame, Source
 from bob_fas_cmfl.channels import COLOUR, DEPTH
 
 SIDE = 112
+_GREY = np.array([125, 120, 115])
 _PALE, _DARK = np.array([232, 190, 165]), np.array([150, 104, 78])
 
 
@@ -22,7 +23,7 @@ class DrawnCapture(Source):
     person, take
         The seeds of the face, and of its pose, light and noise.
     painted
-        Whether stripes of false colour lie on the skin. Depth does not show them.
+        Whether streaks of grey paint cover the skin. Depth does not show them.
     flat
         Whether the face is a tilted plane. Colour does not show that.
     """
@@ -82,7 +83,7 @@ class _Face:
         skin = self.skin * (0.62 + 0.3 * self.relief + slope)[..., None]
         if painted:
             stripes = np.sin(9 * self.y + 4 * self.x + chance.uniform(0, 2 * np.pi))
-            skin = skin + stripes[..., None] * np.array([-18, 14, 42])
+            skin = 0.3 * skin + 0.7 * _GREY + stripes[..., None] * [-6, 4, 12]
         layers = [
             (self.oval + 0.55 - 0.6 * self.y.clip(0), 8, self.hair),
             (np.minimum(self.oval, self.y + 1.05), 14, skin),

@@ -1,6 +1,7 @@
 """Finding the face and its landmarks."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from functools import cache
@@ -91,16 +92,18 @@ def _search_sizes(shorter_side: int) -> Iterator[float]:
     if shorter_side <= _FINEST:
         return
     # A search for 20-pixel faces in a large photo would take gigabytes.
-    sizes = np.maximum(shorter_side / np.array([5, 15, 50]), _FINEST)
-    levels = np.floor(np.log(sizes / _FINEST) / np.log(_LEVEL_RATIO))
-    for level in np.unique(levels)[::-1]:
+    sizes = np.maximum([shorter_side / 5, shorter_side / 50], _FINEST)
+    coarsest, finest = (np.log(sizes / _FINEST) / np.log(_LEVEL_RATIO)).astype(int)
+    # Three levels apart, a pass that finds nothing adds an eighth to the next.
+    for level in [*range(coarsest, finest + 2, -3), finest]:
         yield _FINEST * _LEVEL_RATIO**level
 
 
 def _detect(image: np.ndarray, smallest: float) -> Landmarks | None:
     detector = copy(_mtcnn())  # Shares the weights, and keeps threads apart.
     detector.min_face_size = smallest
-    boxes, _, points = detector.detect(image, landmarks=True)
+    with _one_thread():
+        boxes, _, points = detector.detect(image, landmarks=True)
     if boxes is None:
         return None
     left, top, right, bottom = map(float, boxes[0])
@@ -112,6 +115,22 @@ def _detect(image: np.ndarray, smallest: float) -> Landmarks | None:
             for name, (x, y) in zip(_POINTS, points[0], strict=True)
         },
     }
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Make landmarks the same on every worker, whatever its number of cores.
+
+    Their last digits vary with it, and training amplifies one changed pixel.
+    """
+    import torch
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 @cache

@@ -16,6 +16,6 @@ database = Demo(
             "classifier__batch_size": 16,
             "classifier__learning_rate": 3e-4,
         },
-        "hyp-oc": {"classifier__epochs": 10, "classifier__learning_rate": 1e-5},
+        "hyp-oc": {"classifier__epochs": 6, "classifier__learning_rate": 1e-5},
     }
 )
