@@ -3,7 +3,17 @@
 from setuptools import find_packages, setup
 
 PACKAGE = "bob_fas_cmfl"
-DATABASES = ["demo"]
+DATABASES = [
+    "demo",
+    "wmca",
+    "hq-wmca",
+    "rose-youtu",
+    "msu-mfsd",
+    "casia-mfsd",
+    "idiap-replay-attack",
+    "oulu",
+    "mcio",
+]
 PIPELINES = ["cmfl", "hyp-oc"]
 
 
@@ -25,6 +35,7 @@ setup(
     entry_points={
         "bob.pad.cli": [
             f"vanilla-pad = {PACKAGE}.cli.vanilla_pad:vanilla_pad",
+            f"check = {PACKAGE}.cli.check:check",
         ],
         "bob.pad.database": configs("databases", DATABASES, ":database"),
         "bob.pad.pipeline": configs("pipelines", PIPELINES, ":pipeline"),

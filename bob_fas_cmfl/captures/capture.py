@@ -16,6 +16,8 @@ from bob_fas_cmfl.errors import CaptureError
 
 #: Points by Bob's names (``reye``, ``leye``, ``topleft``, ...), each as (y, x).
 Landmarks = Mapping[str, Sequence[float]]
+#: Frames taken from a video, as in Bob, unless its database says otherwise.
+DEFAULT_FRAMES = 20
 
 
 @dataclass(frozen=True)
@@ -89,9 +91,9 @@ class Source(ABC):
     def read(self, indices: Sequence[int]) -> Iterator[Frame]:
         """Yield these frames one at a time, in rising order."""
 
-    def problems(self) -> dict[str, str]:
-        """Return the channels' faults that show without decoding much."""
-        return dict(next(self.read(self.indices()[:1])).faults)
+    def probe(self) -> Mapping[str, str]:
+        """Return the faults that a quick look shows, or raise :class:`CaptureError`."""
+        return next(self.read(self.indices()[:1])).faults
 
 
 class FrameStep(Protocol):
@@ -111,7 +113,7 @@ class Capture:
     """
 
     source: Source
-    frame_count: int | None = 20
+    frame_count: int | None = DEFAULT_FRAMES
     steps: tuple[FrameStep, ...] = ()
 
     dtype = np.dtype(np.uint8)

@@ -90,6 +90,9 @@ class Recording(Source):
     def indices(self) -> Sequence[int]:
         return range(open_stream(self.paths[COLOUR], COLOUR).count())
 
+    def probe(self) -> Mapping[str, str]:
+        return next(self.read([0])).faults  # Counting would read a whole video.
+
     def supplied_landmarks(self) -> Mapping[int, Landmarks]:
         """Return the landmarks that came with the files, by frame number."""
         return {}

@@ -28,7 +28,7 @@ class VideoStream(Stream):
 
     def read(self, indices: Sequence[int]) -> Iterator[np.ndarray]:
         with self._open() as (container, video):
-            if container.format.name.startswith(_SEEKABLE):
+            if any(indices) and container.format.name.startswith(_SEEKABLE):
                 frames = self._seek_to(container, video, indices)
             else:
                 frames = _skip_to(container.decode(video), indices)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,7 +14,7 @@ from typing import Any
 from bob.pad.base.pipelines import Database
 from bob.pipelines import Sample
 
-from bob_fas_cmfl.captures.capture import Capture, Source
+from bob_fas_cmfl.captures.capture import DEFAULT_FRAMES, Capture, Source
 from bob_fas_cmfl.errors import PadError, first_few, unknown_name
 
 GROUPS = ("train", "dev", "eval")
@@ -22,6 +23,8 @@ POOLED = "attack"
 
 #: Pipeline parameters, as ``{profile: {"step__parameter": value}}``.
 Settings = Mapping[str, Mapping[str, Any]]
+#: For each group, the numbers of bona fide captures and of attacks.
+Counts = Mapping[str, tuple[int, int]]
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,10 @@ class Record:
     attack_type: str
     group: str
     source: Source
+    #: Further columns of the score files.
     details: Mapping[str, str] = field(default_factory=dict)
+    #: How many frames to take, if not the database's own number.
+    frames: int | None = None
 
 
 class Samples(list[Sample]):
@@ -57,12 +63,16 @@ class PadDatabase(Database):
         Whether a run goes on when files are absent.
     seed
         Decides the groups, where the data defines none.
+    frames
+        How many evenly spread frames to take from each video.
     settings
         Parameters for the pipelines that run on it: see :class:`PadPipeline`.
     """
 
     name: str
-    protocols: Sequence[str] = ("default",)
+    protocols: Collection[str] = ("default",)
+    #: Other names by which papers and packages know a protocol.
+    aliases: Mapping[str, str] = {}
 
     def __init__(
         self,
@@ -70,24 +80,27 @@ class PadDatabase(Database):
         directory: str | Path | None = None,
         allow_missing: bool = False,
         seed: int = 0,
+        frames: int = DEFAULT_FRAMES,
         settings: Settings | None = None,
     ) -> None:
-        self.protocol = self._known(protocol or self.protocols[0])
+        self.protocol = self._known(protocol or next(iter(self.protocols)))
         self.directory = directory
         self.allow_missing = allow_missing
         self.seed = seed
+        self.frames = frames
         self.settings = settings or {}
 
     def _known(self, protocol: str) -> str:
-        for known in self.protocols:
-            if known.lower() == protocol.lower():
+        names = {**self.aliases, **{name: name for name in self.protocols}}
+        for name, known in names.items():
+            if _letters(name) == _letters(str(protocol)):
                 return known
         raise unknown_name(f"{self.name} protocol", protocol, self.protocols)
 
     def configured(self, **options: Any) -> PadDatabase:
         """Return a copy with those constructor options that are not ``None``."""
         changed = copy(self)
-        for name, value in vars(self).items():
+        for name in vars(self):
             if isinstance(getattr(type(self), name, None), cached_property):
                 delattr(changed, name)
             elif options.get(name) is not None:
@@ -117,11 +130,22 @@ class PadDatabase(Database):
         """The protocol's captures."""
         return list(self.list_records())
 
-    @cached_property
-    def absences(self) -> list[str]:
-        """A line for each thing that should be there and is not."""
-        files = (file for record in self.records for file in record.source.files)
+    def list_absences(self, groups: Sequence[str] = GROUPS) -> Iterable[str]:
+        """Give a line for each thing that these groups should have, and lack."""
+        files = (f for r in self.records if r.group in groups for f in r.source.files)
         return [f"{file} does not exist" for file in files if not file.exists()]
+
+    def protocol_settings(self) -> Settings:
+        """Return the settings that hold for the chosen protocol."""
+        return self.settings
+
+    def published_counts(self) -> Counts | None:
+        """Return what a whole download holds, if the owner says."""
+        return None
+
+    def release(self) -> str | None:
+        """Say which form of the dataset was found, if it has several."""
+        return None
 
     def overlaps(self) -> list[str]:
         """Return a line for each subject who is in more than one group."""
@@ -134,9 +158,13 @@ class PadDatabase(Database):
             if len(names) > 1
         ]
 
+    def channels(self) -> list[str]:
+        """Return the channels that at least one capture has."""
+        return list({name: None for r in self.records for name in r.source.channels})
+
     def check_channels(self, channels: Sequence[str]) -> None:
         """Refuse a method that needs a channel which no capture has."""
-        offered = {name for record in self.records for name in record.source.channels}
+        offered = self.channels()
         if lacking := [name for name in channels if name not in offered]:
             raise PadError(
                 f"The method needs {' and '.join(lacking)}, which {self.name} does not "
@@ -152,13 +180,18 @@ class PadDatabase(Database):
         return self.predict_samples("train")
 
     def predict_samples(self, group: str = "dev") -> Samples:
-        """Return a group's samples, whose ``data`` are lazy captures."""
+        """Return a group's samples, unless files are absent or subjects overlap."""
         if group not in GROUPS:
             raise unknown_name("group", group, GROUPS)
-        self._refuse_faults()
+        self._refuse_faults(group)
+        return self.samples(group)
+
+    def samples(self, group: str) -> Samples:
+        """Return a group's samples, whose ``data`` are lazy captures."""
         pooled = must_pool(*(self._attack_types(name) for name in ("dev", "eval")))
-        samples = (_sample(r, pooled) for r in self.records if r.group == group)
-        return Samples(samples, self.settings)
+        records = (record for record in self.records if record.group == group)
+        samples = (_sample(record, self.frames, pooled) for record in records)
+        return Samples(samples, self.protocol_settings())
 
     def all_samples(self, groups: str | Sequence[str] | None = None) -> list[Sample]:
         """Return the training samples and those of ``groups``, by default of all."""
@@ -166,16 +199,16 @@ class PadDatabase(Database):
         names = dict.fromkeys(["train", *chosen])
         return [sample for name in names for sample in self.predict_samples(name)]
 
-    def _refuse_faults(self) -> None:
+    def _refuse_faults(self, group: str) -> None:
         if overlaps := self.overlaps():
             raise PadError(
                 f"In {self.name}, people are in more than one group, which makes error "
                 f"rates look better than they are:\n{first_few(overlaps)}\n"
                 "Keep all of a subject's captures in one group."
             )
-        if self.absences and not self.allow_missing:
+        if not self.allow_missing and (absences := list(self.list_absences([group]))):
             raise PadError(
-                f"Files of {self.name} are absent:\n{first_few(self.absences)}\n"
+                f"Files of {self.name} are absent:\n{first_few(absences)}\n"
                 "Check --directory, or add --allow-missing to run without them."
             )
 
@@ -186,15 +219,25 @@ class PadDatabase(Database):
         return f"{self.name}:{self.protocol}"
 
 
+def count_classes(records: Iterable[Record]) -> Counts:
+    """Count each group's bona fide captures and attacks."""
+    tally = Counter((record.group, bool(record.attack_type)) for record in records)
+    return {group: (tally[group, False], tally[group, True]) for group in GROUPS}
+
+
 def must_pool(dev_types: set[str], eval_types: set[str]) -> bool:
     """Say whether Bob's commands would crash: they look up dev's types in eval."""
     return bool(eval_types) and not dev_types <= eval_types
 
 
-def _sample(record: Record, pooled: bool) -> Sample:
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name.lower()))
+
+
+def _sample(record: Record, frames: int, pooled: bool) -> Sample:
     attack = record.attack_type or None
     return Sample(
-        Capture(record.source),
+        Capture(record.source, record.frames or frames),
         key=record.key,
         subject=record.subject,
         is_bonafide=attack is None,

@@ -5,20 +5,12 @@ from itertools import product
 
 from bob_fas_cmfl.databases.base import PadDatabase, Record
 from bob_fas_cmfl.databases.drawn_faces import DrawnCapture
-from bob_fas_cmfl.databases.protocols import Attacks, leave_one_out
+from bob_fas_cmfl.databases.protocols import Census, by_number
 
-# Each kind of capture: its attack type, whether it is painted, whether it is flat.
-_KINDS = (
-    ("", False, False),
-    ("", False, False),
-    ("", False, False),
-    ("makeup", True, False),
-    ("photo", False, True),
-    ("replay", True, True),
-)
-_TYPES = ("makeup", "photo", "replay")
-_PROTOCOLS = {"grandtest": Attacks(_TYPES, _TYPES), **leave_one_out(_TYPES, _TYPES)}
-_PEOPLE = {"train": range(1, 21), "dev": range(21, 31), "eval": range(31, 41)}
+_PEOPLE = by_number(train="1-20", dev="21-30", eval="31-40")
+_TAKES = ("", "", "", "makeup", "photo", "replay")
+_PAINTED, _FLAT = ("makeup", "replay"), ("photo", "replay")
+_CENSUS = Census({"": (60, 30, 30), **dict.fromkeys(_TAKES[3:], (20, 10, 10))})
 
 
 class Demo(PadDatabase):
@@ -29,14 +21,15 @@ class Demo(PadDatabase):
     """
 
     name = "demo"
-    protocols = tuple(_PROTOCOLS)
+    protocols = {
+        "grandtest": _CENSUS.protocol(_CENSUS.types),
+        **_CENSUS.leave_one_out(),
+    }
 
     def list_records(self) -> Iterator[Record]:
-        """List the protocol's captures."""
-        for group, people in _PEOPLE.items():
-            for person, (take, kind) in product(people, enumerate(_KINDS)):
-                attack, painted, flat = kind
-                if _PROTOCOLS[self.protocol].keep(attack, group):
-                    key = f"{person:02}/{attack or 'bonafide'}-{take}"
-                    source = DrawnCapture(person, take, painted, flat)
-                    yield Record(key, f"{person:02}", attack, group, source)
+        for person, (take, attack) in product(sorted(_PEOPLE), enumerate(_TAKES)):
+            key = f"{person:02}/{attack or 'bonafide'}-{take}"
+            source = DrawnCapture(person, take, attack in _PAINTED, attack in _FLAT)
+            record = Record(key, f"{person:02}", attack, _PEOPLE[person], source)
+            if self.protocols[self.protocol].keeps(record):
+                yield record

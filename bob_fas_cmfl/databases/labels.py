@@ -27,11 +27,11 @@ def fold(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def attack_type(cell: str) -> str:
-    """Return the type in lower case, or ``""`` for bona fide; refuse what is unclear."""
+    """Return the type in lower case, or ``""`` for bona fide. Refuse what is vague."""
     text = fold(cell)
     words = re.findall(r"[^\W\d_]+|\d+", re.sub(r"bona[\W_]+fide", "bonafide", text))
     core = "".join(word for word in words if word not in _FILLER)
-    if core in _BONA_FIDE or "".join(words) in _NO_ATTACK and "?" not in text:
+    if core in _BONA_FIDE or ("".join(words) in _NO_ATTACK and "?" not in text):
         return ""
     if (
         _EITHER.fullmatch(text)

@@ -159,7 +159,7 @@ class _Subjects:
 
 
 class _Finder:
-    """Finds files as Windows and macOS would: with ``\\``, in any case or form."""
+    """Finds files as Windows and macOS would: with backslashes, in any case."""
 
     def __init__(self, root: Path) -> None:
         self.root = os.path.normpath(root)

@@ -125,7 +125,7 @@ def _below_header(
         cells = [cell.strip() for cell in cells]
         if number > MAX_ROWS + _TITLE_ROWS:
             raise _too_long(path)
-        if any(cells[len(header) :]) or any("\n" in cell for cell in cells[:1]):
+        if any(cells[len(header) :]) or _swallows_rows(cells, len(header)):
             raise PadError(
                 f"{path}, row {number}: the cells do not fit the header's "
                 f"{len(header)} columns. Put any cell that holds the separator in "
@@ -140,6 +140,12 @@ def _below_header(
             named = zip(header, cells, strict=False)
             rows.append((number, {name: cell for name, cell in named if name}))
     return rows
+
+
+def _swallows_rows(cells: Sequence[str], columns: int) -> bool:
+    """Tell an unclosed quote, which takes in later rows, from a note of two lines."""
+    later_lines = (line for cell in cells for line in cell.splitlines()[1:])
+    return any(max(map(line.count, _SEPARATORS)) >= columns - 1 for line in later_lines)
 
 
 def _check_header(place: str, header: Sequence[str], required: Sequence[str]) -> None:

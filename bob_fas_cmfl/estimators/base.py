@@ -175,7 +175,7 @@ class NeuralEstimator(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
         return expit(np.column_stack([-scores, scores]))
 
     def predict(self, X: Rows) -> np.ndarray:
-        """Return 1 where the score reaches the head's threshold, or 0 if it has none."""
+        """Return 1 where a score reaches the head's threshold (0 if it has none)."""
         scores = self.decision_function(X)
         threshold = self.thresholds_.get(self.head, {}).get("frame", 0.0)
         return (scores >= threshold).astype(int)

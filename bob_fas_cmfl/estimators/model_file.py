@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from sklearn.utils.validation import check_is_fitted
 
 from bob_fas_cmfl import __version__
@@ -69,7 +69,7 @@ def load_model(path: str | os.PathLike[str]) -> NeuralEstimator:
                     f"{path} was written by bob_fas_cmfl {description['written_by']}, "
                     f"in a format that {__version__} cannot read. Upgrade the package."
                 )
-            return _rebuild(description, {k: file.get_tensor(k) for k in file.keys()})
+        return _rebuild(description, load_file(path))
     except PadError:
         raise
     except OSError as error:

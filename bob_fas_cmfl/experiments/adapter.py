@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +12,6 @@ from bob.pipelines import Sample
 from sklearn.base import BaseEstimator, is_outlier_detector
 from sklearn.mixture import GaussianMixture
 
-from bob_fas_cmfl.captures.capture import Capture
-from bob_fas_cmfl.captures.opening import BobSource
 from bob_fas_cmfl.channels import COLOUR
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.estimators.base import NeuralEstimator
@@ -24,27 +22,6 @@ from bob_fas_cmfl.training.batches import Rows, Selection
 
 #: Starts the name of each head's column in a score file.
 HEAD_PREFIX = "score_"
-
-
-def with_capture(sample: Sample) -> Sample:
-    """Return a sample of any database with a lazy capture, which holds its landmarks.
-
-    Bob passes annotations beside the data, and shifts them after a failed sample.
-    """
-    data = vars(sample).get("data")
-    if not isinstance(data, Capture):
-        data = Capture(BobSource(str(sample.key), partial(_load, sample)))
-    delayed = getattr(sample, "_delayed_attributes", None) or {}
-    attributes = {
-        name: value
-        for name, value in vars(sample).items()
-        if name not in ("data", "annotations", *delayed)
-    }
-    return Sample(data, **{"pai": sample.attack_type, **attributes})
-
-
-def _load(sample: Sample) -> tuple[Any, Any]:
-    return sample.data, getattr(sample, "annotations", None)
 
 
 def is_one_class(estimator: object) -> bool:

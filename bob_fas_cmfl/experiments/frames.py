@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,33 @@ from bob.pipelines import Sample
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from bob_fas_cmfl.captures.capture import Capture
-from bob_fas_cmfl.captures.opening import open_capture
+from bob_fas_cmfl.captures.opening import BobSource, open_capture
 from bob_fas_cmfl.channels import COLOUR
 from bob_fas_cmfl.errors import CaptureError
 from bob_fas_cmfl.experiments.faces import Face, read_faces, write_faces
 from bob_fas_cmfl.experiments.fingerprints import crops_key, digest
-from bob_fas_cmfl.parameters import enforce, whole
+from bob_fas_cmfl.parameters import enforce, optional, whole
+
+
+def with_capture(sample: Sample) -> Sample:
+    """Return a sample of any database with a lazy capture, which holds its landmarks.
+
+    Bob passes annotations beside the data, and shifts them after a failed sample.
+    """
+    data = vars(sample).get("data")
+    if not isinstance(data, Capture):
+        data = Capture(BobSource(str(sample.key), partial(_load, sample)), None)
+    delayed = getattr(sample, "_delayed_attributes", None) or {}
+    attributes = {
+        name: value
+        for name, value in vars(sample).items()
+        if name not in ("data", "annotations", *delayed)
+    }
+    return Sample(data, **{"pai": sample.attack_type, **attributes})
+
+
+def _load(sample: Sample) -> tuple[Any, Any]:
+    return sample.data, getattr(sample, "annotations", None)
 
 
 class Frames(TransformerMixin, BaseEstimator):
@@ -27,18 +49,18 @@ class Frames(TransformerMixin, BaseEstimator):
     Parameters
     ----------
     count
-        How many frames to take from a video, at most.
+        How many frames to take from a video, at most. By default its database says.
     cache
         The folder that keeps the crops. A run sets it; ``None`` keeps them in memory.
     """
 
-    def __init__(self, count: int = 10, cache: Path | None = None) -> None:
+    def __init__(self, count: int | None = None, cache: Path | None = None) -> None:
         self.count = count
         self.cache = cache
 
     def check(self) -> None:
         """Refuse bad parameters."""
-        enforce({"count": whole(1)}, self)
+        enforce({"count": optional(whole(1))}, self)
 
     def fit(self, X: Any, y: Any = None) -> Frames:
         """Learn nothing."""
@@ -60,7 +82,7 @@ class Frames(TransformerMixin, BaseEstimator):
 
     def faces(self, capture: Capture) -> list[Face]:
         """Return one capture's faces, from the cache if they are there."""
-        capture = replace(capture, frame_count=self.count)
+        capture = replace(capture, frame_count=self.count or capture.frame_count)
         key = crops_key(capture) if self.cache else None
         if key and (faces := read_faces(self._path(key))):
             return faces

@@ -19,8 +19,8 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from bob_fas_cmfl.databases.base import Settings
 from bob_fas_cmfl.errors import PadError, first_few, unknown_name
 from bob_fas_cmfl.estimators.base import NeuralEstimator
-from bob_fas_cmfl.experiments.adapter import HEAD_PREFIX, Classifier, with_capture
-from bob_fas_cmfl.experiments.frames import Frames
+from bob_fas_cmfl.experiments.adapter import HEAD_PREFIX, Classifier
+from bob_fas_cmfl.experiments.frames import Frames, with_capture
 from bob_fas_cmfl.experiments.run_folder import RunFolder
 from bob_fas_cmfl.experiments.scheduling import Scheduler
 from bob_fas_cmfl.preprocessing.annotator import FaceAnnotator
@@ -163,6 +163,8 @@ class PadPipeline(Pipeline):
         self, samples: Sequence[Sample], group: str, method: str
     ) -> list[Sample]:
         """Return one scored sample for each chosen frame; failed ones score ``nan``."""
+        if not samples:
+            raise PadError("A group to score is empty. Leave it out with -g.")
         frames = self.crop(samples, group)
         return self._map(self.classifier_, method, frames, f"score {group}", "frame")
 

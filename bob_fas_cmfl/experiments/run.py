@@ -15,7 +15,7 @@ from bob.pipelines import Sample
 from sklearn.pipeline import Pipeline
 
 from bob_fas_cmfl.databases.manifest import Manifest
-from bob_fas_cmfl.errors import PadError, unknown_name
+from bob_fas_cmfl.errors import PadError, first_few, unknown_name
 from bob_fas_cmfl.estimators.model_file import can_save, save_model
 from bob_fas_cmfl.evaluation.rates import settle_criterion
 from bob_fas_cmfl.experiments import foreign
@@ -27,7 +27,7 @@ from bob_fas_cmfl.experiments.score_tables import (
     pool_if_needed,
     score_table,
 )
-from bob_fas_cmfl.experiments.task import Task, refuse_shared_captures
+from bob_fas_cmfl.experiments.task import Task, shared_captures
 from bob_fas_cmfl.registry import describe
 
 _PACKAGES = ("bob_fas_cmfl", "bob.pad.base", "torch", "numpy", "scikit-learn", "dask")
@@ -64,13 +64,17 @@ class Experiment:
     def __post_init__(self) -> None:
         if not isinstance(self.pipeline, Pipeline):
             raise PadError(
-                f"The pipeline is a {type(self.pipeline).__name__}. Give a PadPipeline, "
-                "such as PadPipeline.around(estimator), or a pipeline of Bob's kind."
+                f"The pipeline is a {type(self.pipeline).__name__}. Give "
+                "PadPipeline.around(estimator), or a pipeline of Bob's kind."
             )
         self._set_parameters()
         names = dict.fromkeys(["train", *self.groups])
         self.samples = {group: self.task.samples(group) for group in names}
-        refuse_shared_captures(self.samples)
+        if shared := shared_captures(self.samples):
+            raise PadError(
+                f"The databases share captures:\n{first_few(shared)}\n"
+                "Train on other captures than those that are scored."
+            )
         dev = self.samples.get("dev")
         has_attacks = dev is None or not all(sample.is_bonafide for sample in dev)
         settle_criterion(self.criterion, has_attacks)

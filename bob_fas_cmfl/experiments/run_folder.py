@@ -69,7 +69,7 @@ class RunFolder:
             table.to_csv(draft, index=False, na_rep="nan")
 
     def write_four_columns(self, group: str, table: pd.DataFrame) -> None:
-        """Write Bob's older format, where equal first and second columns mean bona fide."""
+        """Write Bob's older format, in which two equal names mean bona fide."""
         claimed, label, attack = (
             table[column].astype(str).str.replace(r"\s", "_", regex=True)
             for column in ("claimed_id", "test_label", "attack_type")

@@ -1,6 +1,6 @@
 """Which samples a run trains on and scores, within one database or across several."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +10,7 @@ from bob.pipelines import Sample
 
 from bob_fas_cmfl.captures.capture import Capture
 from bob_fas_cmfl.databases.base import PadDatabase, Samples
-from bob_fas_cmfl.errors import PadError, first_few
+from bob_fas_cmfl.errors import PadError
 
 
 @dataclass(frozen=True)
@@ -38,20 +38,32 @@ class Task:
 
     def samples(self, group: str) -> Samples:
         """Return a group's samples, with the settings that its databases agree on."""
-        databases, merged = self.databases(group), {}
-        for database in databases:
-            listed = (
-                database.fit_samples()
-                if group == "train"
-                else database.predict_samples(group=group)
-            )
+        databases = self.databases(group)
+        lists = [_listed(database, group) for database in databases]
+        for database, listed in zip(databases, lists, strict=True):
             if not listed:
                 raise PadError(_empty_group_message(database, group))
-            for sample in listed:
-                sample = self._renamed(sample, database) if self.sources else sample
-                merged[sample.key] = sample
-        settings = [getattr(database, "settings", {}) for database in databases]
-        return Samples(merged.values(), _agreed(settings))
+        settings = _agreed([getattr(listed, "settings", {}) for listed in lists])
+        return Samples(self._merged(databases, lists), settings)
+
+    def unchecked_samples(self, group: str) -> list[Sample]:
+        """Return a group's samples, whatever is wrong with its databases."""
+        databases = self.databases(group)
+        lists = [
+            db.samples(group) if isinstance(db, PadDatabase) else _listed(db, group)
+            for db in databases
+        ]
+        return self._merged(databases, lists)
+
+    def _merged(
+        self, databases: Sequence[Any], lists: Sequence[Sequence[Sample]]
+    ) -> list[Sample]:
+        if not self.sources:
+            return list(lists[0])
+        pairs = zip(databases, lists, strict=True)
+        renamed = (self._renamed(s, db) for db, samples in pairs for s in samples)
+        # Two protocols of one database share captures.
+        return list({sample.key: sample for sample in renamed}.values())
 
     def check_channels(self, group: str, channels: Sequence[str]) -> None:
         """Refuse a group whose databases lack these channels."""
@@ -73,10 +85,10 @@ class Task:
         return renamed
 
 
-def refuse_shared_captures(groups: dict[str, Samples]) -> None:
-    """Refuse a file that two databases put in different groups."""
+def shared_captures(groups: Mapping[str, Sequence[Sample]]) -> list[str]:
+    """Return a line for each file that two databases put in different groups."""
     first_groups: dict[Path, str] = {}
-    shared = [
+    return [
         f"{file} is in {first_groups[file]} and {group}"
         for group, samples in groups.items()
         for sample in samples
@@ -84,11 +96,12 @@ def refuse_shared_captures(groups: dict[str, Samples]) -> None:
         for file in capture.source.files[:1]
         if first_groups.setdefault(file, group) != group
     ]
-    if shared:
-        raise PadError(
-            f"The databases share captures:\n{first_few(shared)}\n"
-            "Train on other captures than those that are scored."
-        )
+
+
+def _listed(database: Any, group: str) -> Sequence[Sample]:
+    if group == "train":
+        return database.fit_samples()
+    return database.predict_samples(group=group)
 
 
 def _name(database: Any) -> str:

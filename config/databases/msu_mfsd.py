@@ -1,0 +1,13 @@
+"""MSU-MFSD, with the Hyp-OC paper's frames and schedule.
+
+Store the place of your download once:
+
+    bob config set bob.db.msu-mfsd.directory PATH
+"""
+
+from bob_fas_cmfl.databases.msu_mfsd import MsuMfsd
+
+database = MsuMfsd(
+    frames=2,
+    settings={"hyp-oc": {"classifier__batch_size": 8, "classifier__epochs": 100}},
+)
