@@ -1,0 +1,21 @@
+import pytest
+from hypothesis import settings
+
+from helpers import write_manifest
+
+settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def private_bob_settings(tmp_path_factory, monkeypatch):
+    """Keep the developer's own dataset and cache folders out of the tests."""
+    folder = tmp_path_factory.mktemp("home") / "config"
+    folder.mkdir()
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(folder))
+    return folder / "bobrc.toml"
+
+
+@pytest.fixture
+def manifest(tmp_path):
+    return write_manifest(tmp_path / "my données")
