@@ -14,7 +14,21 @@ DATABASES = [
     "oulu",
     "mcio",
 ]
-PIPELINES = ["cmfl", "hyp-oc"]
+ESTIMATORS = {
+    "cmfl": "cmfl:CMFL",
+    "hyp-oc": "hyp_oc:HypOC",
+    "mc-pixbis": "multi_channel:MCPixBiS",
+    "mccnn-occl-gmm": "multi_channel:MCCNNOCCLGMM",
+    "mc-resnet-dlas": "multi_channel:MCResNetDLAS",
+    "oc-svm": "shallow:OCSVM",
+    "oc-gmm": "shallow:OCGMM",
+    "svdd": "shallow:SVDD",
+    "mahalanobis": "shallow:Mahalanobis",
+    "oc-cnn": "deep_one_class:OCCNN",
+    "ad-fpad": "deep_one_class:ADFPAD",
+    "drocc": "deep_one_class:DROCC",
+}
+PIPELINES = [*ESTIMATORS, "cmfl-reference", "hyp-oc-reference", "rgbd-mh-bce"]
 
 
 def configs(folder, names, variable=""):
@@ -45,8 +59,10 @@ setup(
             f"face-annotator = {PACKAGE}.preprocessing.annotator:FaceAnnotator",
             f"mad-normalizer = {PACKAGE}.preprocessing.normalizer:MADNormalizer",
             f"face-cropper = {PACKAGE}.preprocessing.cropper:FaceCropper",
-            f"cmfl-extractor = {PACKAGE}.estimators.cmfl:CMFL",
-            f"hyp-oc-extractor = {PACKAGE}.estimators.hyp_oc:HypOC",
+            *(
+                f"{name}-extractor = {PACKAGE}.estimators.{target}"
+                for name, target in ESTIMATORS.items()
+            ),
         ],
     },
 )

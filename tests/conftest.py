@@ -9,10 +9,11 @@ settings.load_profile("quick")
 
 @pytest.fixture(autouse=True)
 def private_bob_settings(tmp_path_factory, monkeypatch):
-    """Keep the developer's own dataset and cache folders out of the tests."""
+    """Keep the developer's own datasets, caches and weights out of the tests."""
     folder = tmp_path_factory.mktemp("home") / "config"
     folder.mkdir()
     monkeypatch.setenv("XDG_CONFIG_HOME", str(folder))
+    monkeypatch.setenv("TORCH_HOME", str(folder / "torch"))
     return folder / "bobrc.toml"
 
 

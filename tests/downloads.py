@@ -71,7 +71,10 @@ def write_raw(path, dataset):
     )
     colour, depth = draw()
     enlarge = np.array([[5.0, 0, 300], [0, 5, 600], [0, 0, 1]])
-    to_depth = cv2.getPerspectiveTransform(markers[:, :2], markers[:, 2:]) @ enlarge
+    to_depth = (
+        cv2.getPerspectiveTransform(markers[:, :2].copy(), markers[:, 2:].copy())
+        @ enlarge
+    )
     bgr = np.stack([cv2.warpPerspective(colour[..., ::-1], enlarge, size)] * 2)
     depths = np.stack([cv2.warpPerspective(depth, to_depth, depth_size)] * 2)
     if is_hq:

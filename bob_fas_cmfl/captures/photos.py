@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageFile, ImageOps
 
 from bob_fas_cmfl.captures.stream import Stream, check_size, reading
 from bob_fas_cmfl.channels import COLOUR, DEPTH
@@ -30,6 +30,8 @@ class PhotoStream(Stream):
 
     @contextmanager
     def _open(self) -> Iterator[Image.Image]:
+        # Importing Bob turns this on, and half a photo would then get a score.
+        ImageFile.LOAD_TRUNCATED_IMAGES = False
         with reading(self.path), Image.open(self.path, formats=_FORMATS) as image:
             check_size(self.path, image.height, image.width, _pages(image))
             yield image

@@ -124,7 +124,9 @@ class _RegisteredDepth:
 
     def __init__(self, depth: h5py.Dataset, colour: h5py.Dataset, points: np.ndarray):
         self.depth = depth
-        self.warp = cv2.getPerspectiveTransform(points[:, 2:], points[:, :2])
+        self.warp = cv2.getPerspectiveTransform(
+            points[:, 2:].copy(), points[:, :2].copy()
+        )
         # A recording that was cut short keeps the timestamps of its lost frames.
         self.times = _attribute(depth, "timestamps").ravel()[: len(depth)]
         self.colour_times = _attribute(colour, "timestamps").ravel()
@@ -145,5 +147,5 @@ def _attribute(dataset: h5py.Dataset, name: str) -> np.ndarray:
     """Read numbers stored as an array, or as JSON text, alone or in an array of one."""
     value = np.asarray(dataset.attrs.get(name, ()))
     if value.dtype.kind in "SUO" and value.size == 1:
-        value = json.loads(value.item()) or ()
+        return np.asarray(json.loads(value.item()) or (), dtype=float)
     return np.asarray(value, dtype=float)

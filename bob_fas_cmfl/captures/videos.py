@@ -75,8 +75,10 @@ class VideoStream(Stream):
         times, key_times = self._timeline()
         frames, reached = container.decode(video), times[0]
         for time in (times[index] for index in indices):
-            if bisect_right(key_times, time) > bisect_right(key_times, reached):
-                container.seek(time, stream=video)
+            keys_before = bisect_right(key_times, time)
+            if keys_before > bisect_right(key_times, reached):
+                # A seek to `time` itself can land on the key frame just after it.
+                container.seek(key_times[keys_before - 1], stream=video)
                 frames = container.decode(video)
             yield next((frame for frame in frames if frame.pts >= time), None)
             reached = time

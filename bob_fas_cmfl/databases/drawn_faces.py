@@ -81,8 +81,8 @@ class _Face:
         down, across = np.gradient(self.relief)
         slope = (1.6 * down + chance.normal(0, 0.8) * across).clip(-0.2, 0.12)
         skin = self.skin * (0.62 + 0.3 * self.relief + slope)[..., None]
+        stripes = np.sin(9 * self.y + 4 * self.x + chance.uniform(0, 2 * np.pi))
         if painted:
-            stripes = np.sin(9 * self.y + 4 * self.x + chance.uniform(0, 2 * np.pi))
             skin = 0.3 * skin + 0.7 * _GREY + stripes[..., None] * [-6, 4, 12]
         layers = [
             (self.oval + 0.55 - 0.6 * self.y.clip(0), 8, self.hair),

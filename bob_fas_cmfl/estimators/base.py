@@ -1,4 +1,4 @@
-"""What all trained methods share: validation, fitting and scoring."""
+"""What all methods share: their checks, their starting weights, and scoring."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 import torch
@@ -18,28 +19,37 @@ from torch import Tensor
 
 from bob_fas_cmfl.channels import COLOUR, count_planes
 from bob_fas_cmfl.errors import PadError
-from bob_fas_cmfl.networks.base import Network, Objective
-from bob_fas_cmfl.networks.weights import Weights, locate
-from bob_fas_cmfl.parameters import (
-    NOT_NEGATIVE,
-    POSITIVE,
-    Rule,
-    enforce,
-    one_of,
-    whole,
-)
+from bob_fas_cmfl.estimators.reference import CHECKPOINT_SIZE, Reference
+from bob_fas_cmfl.networks.base import Network
+from bob_fas_cmfl.networks.tensor_files import TensorFile, trained_method
+from bob_fas_cmfl.networks.timm_encoder import timm_weights
+from bob_fas_cmfl.networks.weights import CATALOGUE, Weights, WeightSet, locate
+from bob_fas_cmfl.parameters import Rule, enforce, one_of, whole
 from bob_fas_cmfl.training.batches import Rows, Selection, map_batches
-from bob_fas_cmfl.training.loop import Schedule, train
 from bob_fas_cmfl.training.runtime import PRECISIONS, Runtime
 
-MIN_SIZE = 32
 
-
+@dataclass(kw_only=True, repr=False, eq=False)
 class NeuralEstimator(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
-    """A network and its objective, as a classifier and a feature extractor.
+    """A network as a classifier and a feature extractor.
 
     ``X`` is ``uint8``, N x C x H x W, or a sequence that loads one such face at a
     time. ``y`` is 1 for bona fide and 0 for attacks. Scores are higher for bona fide.
+
+    Parameters
+    ----------
+    backbone
+        The paper's network. Most methods also take the name of any timm model.
+    weights
+        The name of a published set, a file, or ``None`` for a random start. A timm
+        model's own set is ``"pretrained"``.
+    random_state
+        The seed of all chance in training.
+    precision, device
+        ``"auto"``, ``"float32"`` or ``"bfloat16"``; ``"auto"``, ``"cpu"`` or
+        ``"cuda"``. Both can be changed after fitting.
+    verbose
+        Whether training shows a progress bar.
 
     Attributes
     ----------
@@ -56,48 +66,53 @@ class NeuralEstimator(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
         a ``video``'s mean. A run sets them from its dev group.
     """
 
+    backbone: str
+    weights: Weights
+    random_state: int = 0
+    precision: str = "auto"
+    device: str = "auto"
+    verbose: bool = True
+
     rules: ClassVar[Mapping[str, Rule]] = {
-        "epochs": whole(0),
-        "batch_size": whole(1),
-        "learning_rate": POSITIVE,
-        "weight_decay": NOT_NEGATIVE,
+        "backbone": Rule(lambda name: isinstance(name, str), "a name"),
+        "weights": Rule(
+            lambda weights: weights is None or isinstance(weights, str | os.PathLike),
+            "a name, a file or None",
+        ),
         "random_state": whole(0),
         "precision": one_of(*PRECISIONS),
         "device": Rule(
             lambda name: bool(re.fullmatch(r"auto|cpu|cuda(:\d+)?", str(name))),
             "'auto', 'cpu', 'cuda' or 'cuda:N'",
         ),
-        "weights": Rule(
-            lambda weights: weights is None or isinstance(weights, str | os.PathLike),
-            "a name, a file or None",
-        ),
     }
     #: Whether it learns from bona fide faces alone.
     one_class: ClassVar[bool] = False
-    #: Parameters that have no effect on what is learned.
-    scoring_parameters: ClassVar[tuple[str, ...]] = ("head", "verbose")
+    #: The smallest side of a face that its network can take.
+    min_size: ClassVar[int] = 32
+    #: How its authors' code differs, if their checkpoints can be loaded.
+    reference: ClassVar[Reference | None] = None
+    #: Parameters that can change after fitting.
+    scoring_parameters: ClassVar[tuple[str, ...]] = (
+        "head",
+        "verbose",
+        "device",
+        "precision",
+    )
 
-    channels: Sequence[str] = (COLOUR,)
-    head: str = COLOUR
-
-    backbone: str
-    weights: Weights
-    epochs: int
-    batch_size: int
-    learning_rate: float
-    weight_decay: float
-    random_state: int
-    precision: str
-    device: str
-    verbose: bool
+    # Methods with a choice of these two make them parameters.
+    channels = cast("Sequence[str]", (COLOUR,))
+    head = COLOUR
 
     @abstractmethod
     def build_network(self, size: tuple[int, int]) -> Network:
         """Return the untrained network for faces of this height and width."""
 
     @abstractmethod
-    def build_objective(self, network: Any) -> Objective:
-        """Return what trains ``network``."""
+    def learn(
+        self, network: Any, faces: Rows, labels: np.ndarray, subjects: np.ndarray
+    ) -> list[float]:
+        """Train ``network``, and return each epoch's loss."""
 
     @property
     def heads(self) -> tuple[str, ...]:
@@ -109,35 +124,78 @@ class NeuralEstimator(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
         """The channels that the chosen head needs."""
         return self.channels
 
+    @classmethod
+    def default(cls, parameter: str) -> Any:
+        """Return a parameter's default."""
+        return getattr(cls, parameter)
+
+    @property
+    def uses_timm(self) -> bool:
+        """Whether the backbone is another than the method's own."""
+        return self.backbone != self.default("backbone")
+
     def check(self) -> None:
         """Refuse bad parameters."""
         enforce(self.rules, self)
+        self._named_weights()
 
     def runtime(self) -> Runtime:
         """Return the device and precision that it would use on this machine."""
         return Runtime.choose(self.device, self.precision)
 
+    def _named_weights(self) -> Mapping[str, WeightSet]:
+        if self.uses_timm:
+            return timm_weights(self.backbone)
+        return CATALOGUE.get(self.backbone, {})
+
     def weights_file(self) -> Path | None:
         """Return the starting weights' file, downloading a named set if needed."""
-        return None if self.weights is None else locate(self.backbone, self.weights)
+        if self.weights is None:
+            return None
+        return locate(self.weights, self._named_weights())
 
-    def fit(self, X: Rows, y: Any = None) -> NeuralEstimator:
-        """Train from the starting weights. One-class methods skip every attack."""
+    def starts_trained(self) -> bool:
+        """Say whether ``weights`` is a whole network from the authors' own code.
+
+        Parameters under which it would score wrongly are refused.
+        """
+        if self.weights is None or self.weights in self._named_weights():
+            return False
+        path = locate(self.weights, self._named_weights())
+        if (method := trained_method(path)) is None:
+            return False
+        if self.reference is None or self.reference.method != method:
+            raise PadError(f"{path} is a trained {method} model. Use it with {method}.")
+        self.reference.check(self, path)
+        return True
+
+    def needs_training(self) -> bool:
+        """Say whether ``fit`` reads any face."""
+        return True
+
+    def fit(self, X: Rows, y: Any = None, subjects: Any = None) -> NeuralEstimator:
+        """Train from the starting weights. One-class methods skip every attack.
+
+        ``subjects`` names each face's person, for methods that hold some people out.
+        """
         self.check()
-        faces = self._faces(X, self.channels)
-        labels = self._labels(y, len(faces))
-        if self.one_class:
-            faces, labels = Selection(faces, np.flatnonzero(labels)), labels[labels > 0]
-        size = faces[0].shape[1:]
-        runtime, start = self.runtime(), self.weights_file()
-        schedule = Schedule(
-            self.epochs, self.batch_size, self.learning_rate, self.weight_decay
-        )
-        with runtime.seeded(self.random_state):
+        size, lesson = CHECKPOINT_SIZE, None
+        starts_trained = self.starts_trained()
+        if self.needs_training():
+            faces = self._faces(X, self.channels)
+            labels = self._labels(y, len(faces))
+            people = np.arange(len(faces)) if subjects is None else np.asarray(subjects)
+            kept = np.flatnonzero(labels >= self.one_class)
+            lesson = (Selection(faces, kept), labels[kept], people[kept])
+            if starts_trained:
+                _check_size(faces, size)
+            _, height, width = faces[0].shape
+            size = (height, width)
+        start = self.weights_file()
+        with self.runtime().seeded(self.random_state):
             network = self.build_network(size)
-            licence = network.load_pretrained(start) if start else None
-            objective = self.build_objective(network)
-            history = train(objective, faces, labels, schedule, runtime, self.verbose)
+            licence = network.load_pretrained(TensorFile.read(start)) if start else None
+            history = self.learn(network, *lesson) if lesson else []
         return self.adopt(network, size, history, licence)
 
     def adopt(
@@ -148,10 +206,11 @@ class NeuralEstimator(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
         licence: str | None,
     ) -> NeuralEstimator:
         """Become fitted, with a network that is already trained."""
-        self.network_ = network.cpu().eval()
+        self.network_: Any = network.cpu().eval()
         self.size_ = tuple(size)
         self.history_ = history
         self.licence_ = licence
+        self.trained_with_ = self.training_parameters()
         self.thresholds_: dict[str, dict[str, Any]] = {}
         self.classes_ = np.array([0, 1])
         return self
@@ -160,17 +219,22 @@ class NeuralEstimator(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
         """Become fitted, sharing the network of an estimator that was trained alike."""
         return self.adopt(other.network_, other.size_, other.history_, other.licence_)
 
+    def training_parameters(self) -> dict[str, Any]:
+        """Return the parameters that cannot change after fitting."""
+        parameters = self.get_params().items()
+        return {k: v for k, v in parameters if k not in self.scoring_parameters}
+
     def head_scores(self, X: Rows) -> dict[str, np.ndarray]:
         """Return every head's scores from one pass."""
         scores = self._apply(lambda faces: self.network_(faces), X, self.channels)
         return dict(zip(self.heads, scores.T.astype(np.float64), strict=True))
 
     def decision_function(self, X: Rows) -> np.ndarray:
-        """Return the chosen head's log-odds of bona fide, one for each face."""
+        """Return the chosen head's score for each face: log-odds, for most methods."""
         return self.head_scores(X)[self.head]
 
     def predict_proba(self, X: Rows) -> np.ndarray:
-        """Return N x 2 probabilities, of attack and of bona fide."""
+        """Return N x 2, for attack and bona fide: the scores through a sigmoid."""
         scores = self.decision_function(X)
         return expit(np.column_stack([-scores, scores]))
 
@@ -190,11 +254,7 @@ class NeuralEstimator(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
         check_is_fitted(self)
         self.check()
         faces = self._faces(X, channels)
-        if (size := faces[0].shape[1:]) != self.size_:
-            raise PadError(
-                f"The model was trained on faces of {self.size_} pixels, not {size}. "
-                f"Crop them with FaceCropper(size={self.size_[0]})."
-            )
+        _check_size(faces, self.size_)
         runtime = self.runtime()
         self.network_.to(runtime.device)
         return np.concatenate(list(map_batches(function, faces, runtime)))
@@ -205,18 +265,22 @@ class NeuralEstimator(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
         first, planes = np.asarray(X[0]), count_planes(channels)
         # A colour method takes the usual R, G, B, depth arrays too.
         accepted = (3, 4) if tuple(channels) == (COLOUR,) else (planes,)
-        if (
-            first.dtype != np.uint8
-            or first.ndim != 3
-            or len(first) not in accepted
-            or min(first.shape[1:]) < MIN_SIZE
-        ):
+        if first.dtype != np.uint8 or first.ndim != 3 or len(first) not in accepted:
             raise PadError(
                 f"{type(self).__name__} needs uint8 faces, N x {planes} x H x W "
-                f"({', '.join(channels)}; at least {MIN_SIZE} pixels a side), but got "
-                f"{first.dtype} of shape {(len(X), *first.shape)}."
+                f"({', '.join(channels)}), but got {first.dtype} of shape "
+                f"{(len(X), *first.shape)}."
             )
+        self.check_side(min(first.shape[1:]))
         return Selection(X, range(len(X)), planes)
+
+    def check_side(self, side: int) -> None:
+        """Refuse faces that are too small for the network."""
+        if side < self.min_size:
+            raise PadError(
+                f"{type(self).__name__} needs faces of at least {self.min_size} pixels "
+                f"a side, not {side}. Raise cropper__size."
+            )
 
     def _labels(self, y: Any, count: int) -> np.ndarray:
         labels = np.ones(count) if y is None and self.one_class else np.asarray(y)
@@ -250,3 +314,11 @@ class NeuralEstimator(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
             "binary_only": True,
             "requires_y": not self.one_class,
         }
+
+
+def _check_size(faces: Selection, size: Sequence[int]) -> None:
+    if faces[0].shape[1:] != tuple(size):
+        raise PadError(
+            f"The model was trained on faces of {tuple(size)} pixels, not "
+            f"{faces[0].shape[1:]}. Crop them with FaceCropper(size={size[0]})."
+        )

@@ -1,16 +1,14 @@
 """Hyp-OC: a hyperbolic one-class classifier, trained on bona fide faces only."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from bob_fas_cmfl.estimators.base import NeuralEstimator
-from bob_fas_cmfl.networks.hyperbolic import (
-    HyperbolicNetwork,
-    HyperbolicObjective,
-    PseudoNegatives,
-)
-from bob_fas_cmfl.networks.vgg import VGG16
-from bob_fas_cmfl.networks.weights import Weights
+from bob_fas_cmfl.estimators.one_class import TrainedOneClassEstimator
+from bob_fas_cmfl.estimators.reference import Reference
+from bob_fas_cmfl.networks.hyperbolic import HyperbolicNetwork, HyperbolicObjective
+from bob_fas_cmfl.networks.pseudo_negatives import PseudoNegatives
 from bob_fas_cmfl.parameters import (
+    FLAG,
     FRACTION,
     NOT_NEGATIVE,
     POSITIVE,
@@ -21,104 +19,118 @@ from bob_fas_cmfl.parameters import (
 )
 
 
-class HypOC(NeuralEstimator):
-    """The method of Narayan and Patel (FG 2024), with the paper's defaults.
-
-    It reads colour only. ``fit`` skips attacks, and needs no ``y`` if there are none.
+@dataclass(kw_only=True, repr=False, eq=False)
+class AdaptiveNoiseEstimator(TrainedOneClassEstimator):
+    """A method whose pseudo-negatives follow the bona fide features.
 
     Parameters
     ----------
-    curvature
-        The paper's c: the ball has curvature ``-c``.
-    clip_radius
-        Features are shortened to this length before the ball; ``None`` leaves them.
-    max_gradient_norm
-        The limit on the joint norm of all gradients; ``None`` sets none.
+    noise_mean
+        ``"running"``: an average over all batches so far. ``"two-batch"``: over this
+        one and the one before it in the epoch. ``"zero"``: no adaptive mean.
     noise_momentum, noise_deviation
-        The paper's α and σ: how slowly the pseudo-negatives' mean follows the bona
-        fide features, and their spread. At a momentum of 1 the mean stays at 0.
+        The paper's α and σ: the past's share in that mean, and the noise's spread.
     confusion_weight
-        The weight of Hyp-PC beside Hyp-CE.
+        The weight of the pairwise confusion loss; 0 removes it.
     layer_widths
-        The layers between the encoder and the ball.
-    backbone
-        The encoder's network.
-    weights
-        ``"vggface"`` (**non-commercial research only**), ``"imagenet"``, a file of
-        either, or ``None`` for a random start.
-    epochs, batch_size, learning_rate, weight_decay
-        Adam's schedule. The last epoch is kept.
-    random_state
-        The seed of the start, the order of the faces and the noise.
-    precision, device, verbose
-        As for :class:`CMFL`.
+        The layers between the encoder and the classifier.
     """
 
-    one_class = True
+    noise_mean: str = "running"
+    noise_momentum: float = 0.8
+    noise_deviation: float = 1.0
+    confusion_weight: float
+    layer_widths: Sequence[int]
+
     rules = {
-        **NeuralEstimator.rules,
-        "curvature": POSITIVE,
-        "clip_radius": optional(POSITIVE),
-        "max_gradient_norm": optional(POSITIVE),
+        **TrainedOneClassEstimator.rules,
+        "noise_mean": one_of("running", "two-batch", "zero"),
         "noise_momentum": FRACTION,
         "noise_deviation": POSITIVE,
         "confusion_weight": NOT_NEGATIVE,
         "layer_widths": several(whole(1)),
-        "backbone": one_of("vgg16"),
     }
 
-    def __init__(
-        self,
-        *,
-        curvature: float = 0.1,
-        clip_radius: float | None = 2.0,
-        max_gradient_norm: float | None = 3.0,
-        noise_momentum: float = 0.8,
-        noise_deviation: float = 1.0,
-        confusion_weight: float = 1.0,
-        layer_widths: Sequence[int] = (8192, 1000, 512, 128),
-        backbone: str = "vgg16",
-        weights: Weights = "vggface",
-        epochs: int = 60,
-        batch_size: int = 8,
-        learning_rate: float = 1e-6,
-        weight_decay: float = 1e-6,
-        random_state: int = 0,
-        precision: str = "auto",
-        device: str = "auto",
-        verbose: bool = True,
-    ) -> None:
-        self.curvature = curvature
-        self.clip_radius = clip_radius
-        self.max_gradient_norm = max_gradient_norm
-        self.noise_momentum = noise_momentum
-        self.noise_deviation = noise_deviation
-        self.confusion_weight = confusion_weight
-        self.layer_widths = layer_widths
-        self.backbone = backbone
-        self.weights = weights
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.weight_decay = weight_decay
-        self.random_state = random_state
-        self.precision = precision
-        self.device = device
-        self.verbose = verbose
+    def build_negatives(self, width: int) -> PseudoNegatives:
+        """Return the source of the noise."""
+        return PseudoNegatives(
+            width, self.noise_mean, self.noise_momentum, self.noise_deviation
+        )
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class HypOC(AdaptiveNoiseEstimator):
+    """The method of Narayan and Patel (FG 2024), with the paper's defaults.
+
+    Parameters
+    ----------
+    hyperbolic
+        Whether the classifier and the confusion loss work on the Poincaré ball. If
+        not, they are a linear layer and Euclidean distances.
+    curvature
+        The paper's c: the ball has curvature ``-c``.
+    clip_radius
+        Features are shortened to this length before the ball; ``None`` leaves them.
+    max_gradient_norm, clip_encoder
+        The limit on the gradients' joint norm, or ``None``, and whether the encoder's
+        count too.
+    confusion_distance
+        ``"geodesic"``, or ``"arctan"`` for the authors' code's formula.
+    riemannian
+        Whose gradients get the Riemannian factor: the classifier's ``"parameters"``,
+        or the ``"points"`` on the ball.
+    vggface_unit_range
+        Whether VGGFace weights get pixels from 0 to 1, less a mean meant for 0 to 255,
+        as in the authors' code.
+    """
+
+    hyperbolic: bool = True
+    curvature: float = 0.1
+    clip_radius: float | None = 2.0
+    max_gradient_norm: float | None = 3.0
+    clip_encoder: bool = True
+    confusion_weight: float = 1.0
+    confusion_distance: str = "geodesic"
+    riemannian: str = "parameters"
+    vggface_unit_range: bool = False
+    layer_widths: Sequence[int] = (8192, 1000, 512, 128)
+
+    rules = {
+        **AdaptiveNoiseEstimator.rules,
+        "hyperbolic": FLAG,
+        "curvature": POSITIVE,
+        "clip_radius": optional(POSITIVE),
+        "max_gradient_norm": optional(POSITIVE),
+        "clip_encoder": FLAG,
+        "confusion_distance": one_of("geodesic", "arctan"),
+        "riemannian": one_of("parameters", "points"),
+        "vggface_unit_range": FLAG,
+    }
+    reference = Reference(
+        "hyp-oc",
+        parameters={
+            "vggface_unit_range": True,
+            "confusion_distance": "arctan",
+            "noise_mean": "two-batch",
+            "riemannian": "points",
+            "clip_encoder": False,
+        },
+        fixed=("backbone", "layer_widths", "hyperbolic", "curvature", "clip_radius"),
+    )
 
     def build_network(self, size: tuple[int, int]) -> HyperbolicNetwork:
-        """Return the untrained network."""
-        # From a random start, small faces need not pay for a full-sized fc6.
-        grid = min(7, min(size) // 32) if self.weights is None else 7
+        curvature = self.curvature if self.hyperbolic else None
         return HyperbolicNetwork(
-            VGG16(grid), self.layer_widths, self.curvature, self.clip_radius
+            self.build_encoder(size), self.layer_widths, curvature, self.clip_radius
         )
 
     def build_objective(self, network: HyperbolicNetwork) -> HyperbolicObjective:
-        """Return Hyp-CE and Hyp-PC on ``network``."""
-        negatives = PseudoNegatives(
-            network.encoder.width, self.noise_momentum, self.noise_deviation
-        )
         return HyperbolicObjective(
-            network, negatives, self.confusion_weight, self.max_gradient_norm
+            network,
+            self.build_negatives(network.encoder.width),
+            confusion_weight=self.confusion_weight,
+            confusion_distance=self.confusion_distance,
+            max_gradient_norm=self.max_gradient_norm,
+            clip_encoder=self.clip_encoder,
+            riemannian=self.riemannian,
         )

@@ -10,12 +10,14 @@ import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
+from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from bob_fas_cmfl import __version__
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.estimators.base import NeuralEstimator
 from bob_fas_cmfl.files import whole_file
+from bob_fas_cmfl.networks.tensor_files import trained_method
 from bob_fas_cmfl.registry import describe, transformer
 
 FORMAT_VERSION = 1
@@ -39,10 +41,12 @@ def save_model(
             "neural estimator that is registered in the group bob.pad.transformer."
         )
     check_is_fitted(estimator)
+    # A parameter that was changed after fitting would rebuild another network.
+    as_trained = clone(estimator).set_params(**estimator.trained_with_)
     description = {
         "format_version": FORMAT_VERSION,
         "written_by": __version__,
-        "estimator": describe(estimator),
+        "estimator": describe(as_trained),
         "preprocessing": preprocessing,
         "size": estimator.size_,
         "history": estimator.history_,
@@ -59,8 +63,11 @@ def save_model(
 def load_model(path: str | os.PathLike[str]) -> NeuralEstimator:
     """Return the fitted estimator in a model file. Nothing is downloaded or run.
 
-    It scores on whichever device this machine has.
+    It scores on whichever device this machine has. A ``.pth`` checkpoint from the
+    CMFL or Hyp-OC authors' code opens too, with the parameters that match that code.
     """
+    if Path(path).suffix.lower() in (".pth", ".pt", ".tar"):
+        return _load_checkpoint(Path(path))
     try:
         with safe_open(path, "pt") as file:
             description = json.loads((file.metadata() or {})[_METADATA_KEY])
@@ -79,6 +86,20 @@ def load_model(path: str | os.PathLike[str]) -> NeuralEstimator:
             f"{path} is damaged, or is no model of this package "
             f"({type(error).__name__}). Copy a run's model.safetensors again."
         ) from error
+
+
+def _load_checkpoint(path: Path) -> NeuralEstimator:
+    if not path.is_file():
+        raise PadError(f"The model {path} does not exist. Check its path.")
+    if (method := trained_method(path)) is None:
+        raise PadError(
+            f"{path} is no trained CMFL or Hyp-OC model. If it holds a backbone, give "
+            "it as an estimator's weights, and train."
+        )
+    estimator = transformer(
+        f"{method}-extractor", weights=str(path.absolute()), epochs=0
+    )
+    return estimator.set_params(**estimator.reference.parameters).fit(None)
 
 
 def _rebuild(

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,15 @@ from bob_fas_cmfl.channels import COLOUR
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.estimators.base import NeuralEstimator
 from bob_fas_cmfl.estimators.model_file import can_save, load_model, save_model
-from bob_fas_cmfl.experiments.faces import Face, FaceArray
-from bob_fas_cmfl.experiments.fingerprints import model_key
+from bob_fas_cmfl.estimators.shallow import ShallowEstimator
+from bob_fas_cmfl.experiments.faces import FaceArray
+from bob_fas_cmfl.experiments.fingerprints import (
+    digest,
+    encoder_key,
+    is_ours,
+    model_key,
+)
+from bob_fas_cmfl.files import whole_file
 from bob_fas_cmfl.training.batches import Rows, Selection
 
 #: Starts the name of each head's column in a score file.
@@ -48,6 +55,7 @@ class Classifier(BaseEstimator):
         self.steps = list(steps)
         self.cache = cache
         self.files: dict[int, Path] = {}
+        self.features: Path | None = None
         self.reused = False
 
     @property
@@ -77,37 +85,49 @@ class Classifier(BaseEstimator):
     def fit(self, samples: Iterable[Sample]) -> Classifier:
         """Train each step on the samples that did not fail."""
         usable = [s for s in samples if not s.data.failure(self.channels)]
-        faces = [sample.data for sample in usable]
         labels = np.array([sample.is_bonafide for sample in usable], dtype=int)
-        X: Rows = FaceArray(faces, self.channels)
+        X: Rows = FaceArray([sample.data for sample in usable], self.channels)
         for position, step in enumerate(self.steps):
             kept = np.flatnonzero(labels >= is_one_class(step))
             if not isinstance(step, NeuralEstimator):
                 step.fit(np.asarray(X)[kept], labels[kept])
             elif position == 0:
-                self._fit_network(step, [faces[i] for i in kept], labels[kept])
+                self._fit_network(step, [usable[i] for i in kept])
             else:
                 step.fit(Selection(X, kept), labels[kept])
             if position < len(self.steps) - 1:
                 X = step.transform(_input_for(step, X))
         return self
 
-    def _fit_network(
-        self, estimator: NeuralEstimator, faces: list[Face], labels: np.ndarray
-    ) -> None:
-        digests = [face.digests[name] for face in faces for name in self.channels]
-        key = model_key(estimator, digests, labels.tolist())
-        X = FaceArray(faces, self.channels)
+    def _fit_network(self, estimator: NeuralEstimator, samples: list[Sample]) -> None:
+        X = FaceArray([sample.data for sample in samples], self.channels)
+        labels = [int(sample.is_bonafide) for sample in samples]
+        subjects = [str(sample.subject) for sample in samples]
+        if (
+            self.cache
+            and isinstance(estimator, ShallowEstimator)
+            and is_ours(estimator)
+        ):
+            self.features = self.cache / "features" / encoder_key(estimator)
+        fit = partial(estimator.fit, X, labels, subjects, **self._feature_memory(X))
+        key = model_key(estimator, (X.digests(), labels, subjects))
         if not (self.cache and key and can_save(estimator)):
-            estimator.fit(X, labels)
+            fit()
             return
         path = self.cache / "models" / f"{key}.safetensors"
         try:
             estimator.adopt_from(load_model(path))
             self.reused = True
         except PadError:  # Absent or damaged.
-            save_model(estimator.fit(X, labels), path)
+            save_model(fit(), path)
         self.files[0] = path
+
+    def _feature_memory(self, X: FaceArray) -> dict[str, Any]:
+        """Return the argument by which methods on frozen features share them."""
+        if self.features is None:
+            return {}
+        path = self.features / f"{digest(X.digests())}.npy"
+        return {"memory": partial(_cached_features, path)}
 
     def decision_function(self, samples: Sequence[Sample]) -> list[Sample]:
         """Score every sample. A failed one gets ``nan`` and its ``failure``."""
@@ -151,7 +171,7 @@ class Classifier(BaseEstimator):
         if (network := self.network) is None:
             return {"score": self._predict(X, method)}
         if X.channels == self.channels:
-            heads = network.head_scores(X)
+            heads = network.head_scores(X, **self._feature_memory(X))
         else:
             heads = {network.head: network.decision_function(X)}
         plain = method == "decision_function"
@@ -176,12 +196,22 @@ class Classifier(BaseEstimator):
         return {**vars(self), "steps": steps}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__.update(state)
         for position, path in self.files.items():
             self.steps[position].adopt_from(_load_once(path))
 
 
 _load_once = lru_cache(maxsize=1)(load_model)
+
+
+def _cached_features(path: Path, compute: Callable[[], np.ndarray]) -> np.ndarray:
+    try:
+        return np.load(path, allow_pickle=False)
+    except (OSError, ValueError, EOFError):  # Absent or damaged.
+        features = compute()
+    with whole_file(path) as draft:
+        np.save(draft, features)
+    return features
 
 
 def _input_for(step: object, X: Rows) -> Rows:

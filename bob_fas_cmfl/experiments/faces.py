@@ -75,6 +75,10 @@ class FaceArray:
     def __getitem__(self, position: int) -> np.ndarray:
         return self.faces[position].load(self.channels)
 
+    def digests(self) -> list[str]:
+        """Return what identifies the pixels, without reading them."""
+        return [face.digests[name] for face in self.faces for name in self.channels]
+
     def __array__(self, dtype: Any = None) -> np.ndarray:
         return np.asarray([face.load(self.channels) for face in self.faces], dtype)
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -42,7 +41,7 @@ def file_state(path: Path) -> object:
 def crops_key(capture: Capture) -> str | None:
     """Return the key of a capture's crops, or ``None`` if no key can be complete."""
     parts = (capture.source, *capture.steps)
-    if not capture.source.reproducible or not all(map(_is_ours, parts)):
+    if not capture.source.reproducible or not all(map(is_ours, parts)):
         return None
     return digest(
         _code_digest(_CROP_CODE, _CROP_LIBRARIES),
@@ -53,25 +52,27 @@ def crops_key(capture: Capture) -> str | None:
     )
 
 
-def model_key(
-    estimator: "NeuralEstimator", faces: Sequence[str], labels: Sequence[int]
-) -> str | None:
-    """Return the key of what ``estimator`` learns from faces with these digests."""
-    if not _is_ours(estimator):
+def model_key(estimator: "NeuralEstimator", lesson: object) -> str | None:
+    """Return the key of what ``estimator`` learns from the faces in ``lesson``."""
+    if not is_ours(estimator):
         return None
+    parameters = {**estimator.training_parameters(), "weights": None}
+    return digest(encoder_key(estimator), type(estimator).__name__, parameters, lesson)
+
+
+def encoder_key(estimator: "NeuralEstimator") -> str:
+    """Return the key of the backbone before any training, as this machine runs it."""
     runtime, weights = estimator.runtime(), estimator.weights_file()
-    parameters = {
-        **estimator.get_params(),
-        **dict.fromkeys(estimator.scoring_parameters),
-        "weights": weights and file_state(weights),
-        "device": runtime.device.type,
-        "precision": runtime.precision,
-    }
-    code = _code_digest(_MODEL_CODE, ("torch",))
-    return digest(code, type(estimator).__name__, parameters, faces, labels)
+    return digest(
+        _code_digest(_MODEL_CODE, ("torch", "timm", "scikit-learn")),
+        estimator.backbone,
+        file_state(weights) if weights else estimator.random_state,
+        runtime.device.type,
+        runtime.precision,
+    )
 
 
-def _is_ours(part: object) -> bool:
+def is_ours(part: object) -> bool:
     """Say whether the code digest covers it. A user's class can change unseen."""
     return type(part).__module__.startswith(f"{_PACKAGE.name}.")
 

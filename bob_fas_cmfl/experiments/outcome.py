@@ -36,6 +36,7 @@ class Outcome:
         self.failures = failures
         self.pooled = pooled
         self.no_model_reason: str | None = None
+        self.licence: str | None = None
         self.dev = tables.get("dev")
         has_attacks = self.dev is None or bool(scored_types(self.dev))
         # A named criterion stands even if dev's attacks have all failed.
@@ -99,6 +100,8 @@ class Outcome:
             yield f"Frames failed ({listed}); {self.folder.failures} says why."
         if self.no_model_reason:
             yield f"There is no model file, because {self.no_model_reason}."
+        if self.licence and "non-commercial" in self.licence:
+            yield f"The model keeps the terms of its weights ({self.licence})."
         if self.pooled:
             yield (
                 f"So that Bob can read the files, attack_type is {POOLED!r} for every "

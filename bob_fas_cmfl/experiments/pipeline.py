@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from inspect import signature
 from math import isnan
@@ -19,6 +19,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from bob_fas_cmfl.databases.base import Settings
 from bob_fas_cmfl.errors import PadError, first_few, unknown_name
 from bob_fas_cmfl.estimators.base import NeuralEstimator
+from bob_fas_cmfl.estimators.reference import CHECKPOINT_SIZE
 from bob_fas_cmfl.experiments.adapter import HEAD_PREFIX, Classifier
 from bob_fas_cmfl.experiments.frames import Frames, with_capture
 from bob_fas_cmfl.experiments.run_folder import RunFolder
@@ -26,6 +27,12 @@ from bob_fas_cmfl.experiments.scheduling import Scheduler
 from bob_fas_cmfl.preprocessing.annotator import FaceAnnotator
 from bob_fas_cmfl.preprocessing.cropper import FaceCropper
 from bob_fas_cmfl.preprocessing.normalizer import MADNormalizer
+
+_CHECKPOINT_CROPS = {
+    "normalizer__deviations": 3,
+    "cropper__size": CHECKPOINT_SIZE[0],
+    "cropper__alignment": "eyes",
+}
 
 
 @dataclass(frozen=True)
@@ -49,22 +56,31 @@ class PadPipeline(Pipeline):
     profiles
         Which of a database's ``settings`` apply, after those under ``"*"``. A setting
         changes only a parameter that is at its default and was not set by hand.
+    defaults
+        The method's own values for the steps before it, such as its crop size. They
+        count as defaults. :meth:`around` sets them.
     """
+
+    steps: list[tuple[str, Any]]
 
     def __init__(
         self,
         steps: list[tuple[str, Any]],
         *,
         profiles: Sequence[str] = (),
+        defaults: Mapping[str, Any] | None = None,
         memory: Any = None,
         verbose: bool = False,
     ) -> None:
         super().__init__(steps, memory=memory, verbose=verbose)
         self.profiles = profiles
+        self.defaults = defaults
         self._chosen: set[str] = set()
 
     @classmethod
-    def around(cls, classifier: Any, profiles: Sequence[str] = ()) -> PadPipeline:
+    def around(
+        cls, classifier: Any, profiles: Sequence[str] = (), **defaults: Any
+    ) -> PadPipeline:
         """Return the usual steps, ending in ``classifier``."""
         steps = [
             ("annotator", FaceAnnotator()),
@@ -73,7 +89,8 @@ class PadPipeline(Pipeline):
             ("frames", Frames()),
             ("classifier", classifier),
         ]
-        return cls(steps, profiles=profiles)
+        Pipeline(steps).set_params(**defaults)
+        return cls(steps, profiles=profiles, defaults=defaults)
 
     def set_params(self, **parameters: Any) -> PadPipeline:
         """Set parameters, which a database's settings then leave alone."""
@@ -87,14 +104,52 @@ class PadPipeline(Pipeline):
             for profile in ("*", *self.profiles)
             for name, value in settings.get(profile, {}).items()
         }
+        return self._offer(offered, "the database")
+
+    def apply_checkpoint(self) -> None:
+        """Take on what goes with an authors' checkpoint, if the weights are one.
+
+        Unless epochs were asked for, it then scores as it is.
+        """
+        estimator = self._halves()[1][0]
+        if not isinstance(estimator, NeuralEstimator):
+            return
+        estimator.check()
+        if not (estimator.starts_trained() and estimator.reference):
+            return
+        current = self.get_params()
+        step = next(name for name, value in current.items() if value is estimator)
+        matching = {**estimator.reference.parameters, "epochs": 0}
+        self._offer({f"{step}__{k}": v for k, v in matching.items()}, "the checkpoint")
+        for name in _CHECKPOINT_CROPS.keys() & current.keys():
+            if current[name] != (due := _CHECKPOINT_CROPS[name]):
+                raise PadError(
+                    f"{estimator.weights} was trained with {name}={due!r}, and scores "
+                    f"wrongly with {current[name]!r}. Leave that parameter as it is."
+                )
+            self._chosen.add(name)
+
+    def _offer(self, offered: Mapping[str, Any], origin: str) -> dict[str, Any]:
         current, applied = self.get_params(), {}
         for name in sorted(offered.keys() & current.keys() - self._chosen):
             owner, _, parameter = name.rpartition("__")
             default = signature(type(current[owner])).parameters[parameter].default
-            if current[name] == default != offered[name]:
+            if (
+                current[name]
+                == (self.defaults or {}).get(name, default)
+                != offered[name]
+            ):
                 applied[name] = offered[name]
+        if applied:
+            listed = " ".join(f"{name}={value!r}" for name, value in applied.items())
+            click.echo(f"Settings from {origin}: {listed}", err=True)
         self.set_params(**applied)
         return applied
+
+    def needs_training(self) -> bool:
+        """Say whether ``fit`` reads any sample."""
+        network = self.classifier().network
+        return network is None or network.needs_training()
 
     def check_parameters(self, method: str | None = None) -> None:
         """Refuse bad parameters, and a scoring method that the classifier lacks."""
@@ -102,6 +157,9 @@ class PadPipeline(Pipeline):
         for step in (*preprocessing, *estimators):
             if hasattr(step, "check"):
                 step.check()
+        if isinstance(estimators[0], NeuralEstimator):
+            for cropper in (s for s in preprocessing if isinstance(s, FaceCropper)):
+                estimators[0].check_side(cropper.size)
         methods = ("decision_function", "predict_proba", "predict")
         offered = [name for name in methods if hasattr(estimators[-1], name)]
         if method and method not in offered:
@@ -111,7 +169,8 @@ class PadPipeline(Pipeline):
         """Refuse a lacking class, device or weights file before any face is read."""
         for step in self._halves()[1]:
             if isinstance(step, NeuralEstimator):
-                step.check_classes([sample.is_bonafide for sample in samples])
+                if step.needs_training():
+                    step.check_classes([sample.is_bonafide for sample in samples])
                 step.runtime()
                 step.weights_file()
 
@@ -128,8 +187,9 @@ class PadPipeline(Pipeline):
     ) -> PadPipeline:
         """Crop and train. Labels come from the samples."""
         self.workplace_ = workplace or self._take_over_from_bob()
-        if applied := self.apply_settings(getattr(X, "settings", {})):
-            click.echo(describe_settings(applied), err=True)
+        self.apply_checkpoint()
+        self.apply_settings(getattr(X, "settings", {}))
+        X = X if self.needs_training() else []
         self.check_parameters()
         self.check_training(X)
         if not workplace and (output := _run_pipeline_output()):
@@ -213,12 +273,6 @@ class PadPipeline(Pipeline):
             steps.append((name, step))
         self.steps = steps
         return Workplace(scheduler, cache)
-
-
-def describe_settings(settings: dict[str, Any]) -> str:
-    """Return a database's settings as a user could type them after ``--set``."""
-    listed = " ".join(f"{name}={value!r}" for name, value in settings.items())
-    return f"Settings from the database: {listed}"
 
 
 def _flattened(pipeline: Pipeline) -> Iterator[Any]:

@@ -14,13 +14,14 @@ import pandas as pd
 from bob.pipelines import Sample
 from sklearn.pipeline import Pipeline
 
+from bob_fas_cmfl.databases.base import Samples
 from bob_fas_cmfl.databases.manifest import Manifest
 from bob_fas_cmfl.errors import PadError, first_few, unknown_name
 from bob_fas_cmfl.estimators.model_file import can_save, save_model
 from bob_fas_cmfl.evaluation.rates import settle_criterion
 from bob_fas_cmfl.experiments import foreign
 from bob_fas_cmfl.experiments.outcome import Outcome
-from bob_fas_cmfl.experiments.pipeline import PadPipeline, Workplace, describe_settings
+from bob_fas_cmfl.experiments.pipeline import PadPipeline, Workplace
 from bob_fas_cmfl.experiments.run_folder import RunFolder
 from bob_fas_cmfl.experiments.score_tables import (
     failure_table,
@@ -68,8 +69,13 @@ class Experiment:
                 "PadPipeline.around(estimator), or a pipeline of Bob's kind."
             )
         self._set_parameters()
-        names = dict.fromkeys(["train", *self.groups])
+        trains = True
+        if isinstance(self.pipeline, PadPipeline):
+            self.pipeline.apply_checkpoint()
+            trains = self.pipeline.needs_training()
+        names = dict.fromkeys([*(["train"] if trains else []), *self.groups])
         self.samples = {group: self.task.samples(group) for group in names}
+        self.training = self.samples.get("train", Samples([], {}))
         if shared := shared_captures(self.samples):
             raise PadError(
                 f"The databases share captures:\n{first_few(shared)}\n"
@@ -93,14 +99,14 @@ class Experiment:
         self.pipeline.set_params(**{**seeds, **self.overrides})
 
     def _check_our_pipeline(self, pipeline: PadPipeline) -> None:
-        if applied := pipeline.apply_settings(self.samples["train"].settings):
-            click.echo(describe_settings(applied), err=True)
+        pipeline.apply_settings(self.training.settings)
         pipeline.check_parameters(self.method)
         classifier = pipeline.classifier()
-        self.task.check_channels("train", classifier.channels)
+        if self.training:
+            self.task.check_channels("train", classifier.channels)
         for group in self.groups:
             self.task.check_channels(group, classifier.scoring_channels)
-        pipeline.check_training(self.samples["train"])
+        pipeline.check_training(self.training)
 
     def run(
         self, folder: RunFolder, workplace: Workplace, four_columns: bool = False
@@ -136,7 +142,7 @@ class Experiment:
     def _fit_and_score(
         self, workplace: Workplace
     ) -> tuple[dict[str, list[Sample]], dict[str, float]]:
-        training, pipeline = self.samples["train"], self.pipeline
+        training, pipeline = self.training, self.pipeline
         groups: dict[str, Sequence[Sample]] = {g: self.samples[g] for g in self.groups}
         if not isinstance(pipeline, PadPipeline):
             return foreign.fit_and_score(
@@ -172,6 +178,7 @@ class Experiment:
         if unknown := [name for name, step in described.items() if step is None]:
             return f"its step {unknown[0]!r} is not a registered transformer"
         network.thresholds_ = outcome.head_thresholds
+        outcome.licence = network.licence_
         save_model(network, folder.model, {"steps": described, "frames": frames.count})
         return None
 

@@ -39,7 +39,7 @@ class Scheduler:
         """Apply a method of ``step`` to the samples, in partitions, keeping order."""
         size = self.partition_size or max(1, min(len(samples) // 16, _MAX_PARTITION))
         parts = [samples[i : i + size] for i in range(0, len(samples), size)]
-        with progress_bar(title, len(samples), unit) as bar:
+        with progress_bar(title, len(samples), unit, shown=bool(samples)) as bar:
             if self.client is None or not parts:
                 results = []
                 for part in parts:

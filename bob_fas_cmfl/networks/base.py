@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 import torch
 from torch import Tensor, nn
+
+from bob_fas_cmfl.networks.tensor_files import TensorFile
 
 
 class Network(nn.Module, ABC):
@@ -20,8 +21,37 @@ class Network(nn.Module, ABC):
         """Return N x heads scores, higher for bona fide, and never saturating."""
 
     @abstractmethod
-    def load_pretrained(self, path: Path) -> str:
-        """Load the backbone's starting weights, and return their licence."""
+    def load_pretrained(self, file: TensorFile) -> str:
+        """Load the starting weights, and return their licence."""
+
+
+class Encoder(nn.Module, ABC):
+    """A backbone with its input scaling: faces from 0 to 255 -> N x ``width``.
+
+    One that can run its frozen layers apart sets ``splits``, and defines ``frozen``.
+    """
+
+    width: int
+    splits = False
+
+    def frozen(self, faces: Tensor) -> Tensor:
+        """Run the layers that :meth:`freeze_early_layers` freezes, if it splits."""
+        return faces
+
+    @abstractmethod
+    def trained(self, inputs: Tensor) -> Tensor:
+        """Run the rest, on the output of :meth:`frozen`."""
+
+    def forward(self, faces: Tensor) -> Tensor:
+        return self.trained(self.frozen(faces))
+
+    def freeze_early_layers(self) -> None:
+        """Leave only the last stage to be trained."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def load_pretrained(self, file: TensorFile) -> str:
+        """Load the weights, and return their licence."""
 
 
 class Objective(nn.Module, ABC):
@@ -40,11 +70,18 @@ class Objective(nn.Module, ABC):
     def forward(self, inputs: Tensor, labels: Tensor) -> Tensor:
         """Return one batch's loss. Labels are 1 for bona fide."""
 
-    def start_epoch(self) -> None:
-        """Reset whatever lasts for one epoch."""
+    def start_epoch(self, progress: float) -> None:
+        """Prepare an epoch. ``progress`` is the share of the epochs that is done."""
 
     def adjust_gradients(self) -> None:
         """Clip or scale the gradients before the optimiser uses them."""
+
+    def mirrored(self, faces: Tensor) -> Tensor:
+        """In training, flip half of the faces, all of their channels together."""
+        if not self.training:
+            return faces
+        flipped = torch.rand(len(faces), 1, 1, 1, device=faces.device) < 0.5
+        return torch.where(flipped, faces.flip(-1), faces)
 
 
 class InputScaling(nn.Module):
@@ -61,7 +98,15 @@ class InputScaling(nn.Module):
         self.register_buffer("mean", torch.tensor(mean).view(-1, 1, 1))
         self.register_buffer("deviation", torch.tensor(deviation).view(-1, 1, 1))
 
+    @classmethod
+    def from_unit_range(
+        cls, mean: Sequence[float] = (0.0,), deviation: Sequence[float] = (1.0,)
+    ) -> "InputScaling":
+        """Divide by 255, and then use this mean and deviation."""
+        return cls([255.0 * m for m in mean], [255.0 * d for d in deviation])
+
     def forward(self, faces: Tensor) -> Tensor:
+        """Scale the faces. A mean for three planes turns one plane into three."""
         scaled = (faces.to(self.mean.dtype) - self.mean) / self.deviation
         return scaled.contiguous(memory_format=torch.channels_last)
 
@@ -76,7 +121,7 @@ def widen(tensor: Tensor) -> Tensor:
     return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
 
 
-def flip_some(faces: Tensor) -> Tensor:
-    """Mirror each face with probability 0.5, all of its channels together."""
-    flipped = torch.rand(len(faces), 1, 1, 1, device=faces.device) < 0.5
-    return torch.where(flipped, faces.flip(-1), faces)
+def to_grey(colour: Tensor) -> Tensor:
+    """Return N x 1 x H x W luma (ITU-R BT.601) of N x 3 x H x W."""
+    red, green, blue = colour.float().split(1, dim=1)
+    return 0.299 * red + 0.587 * green + 0.114 * blue

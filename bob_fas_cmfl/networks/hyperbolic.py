@@ -1,15 +1,28 @@
-"""Hyp-OC's network and losses (Narayan and Patel, FG 2024)."""
+"""What Hyp-OC adds to a one-class network (Narayan and Patel, FG 2024)."""
 
 from collections.abc import Sequence
-from itertools import pairwise
-from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
-from bob_fas_cmfl.networks.base import Network, Objective, full_precision, widen
-from bob_fas_cmfl.networks.poincare import Ball, PoincareClassifier
+from bob_fas_cmfl.networks.base import Encoder
+from bob_fas_cmfl.networks.poincare import PoincareClassifier
+from bob_fas_cmfl.networks.pseudo_negatives import (
+    OneClassNetwork,
+    PseudoNegativeObjective,
+    PseudoNegatives,
+    dense_layers,
+    euclidean_distance,
+    pairwise_confusion,
+)
+from bob_fas_cmfl.networks.tensor_files import TensorFile
 from bob_fas_cmfl.networks.vgg import VGG16
+
+_AUTHORS_NAMES = {
+    "base": "topoincare.xp",
+    "normals": "last_layer.a_vals",
+    "offsets": "last_layer.p_vals",
+}
 
 
 def clip_features(features: Tensor, radius: float) -> Tensor:
@@ -18,111 +31,98 @@ def clip_features(features: Tensor, radius: float) -> Tensor:
     return features * (radius / (lengths + 1e-5)).clamp_max(1)
 
 
-def pairwise_confusion(points: Tensor, ball: Ball) -> Tensor:
-    """Return Hyp-PC (Eq. 8): distances between the batch's halves, over its size.
+class HyperbolicNetwork(OneClassNetwork):
+    """Shortens the features, and classifies them on the Poincaré ball.
 
-    The last point of an odd batch has no partner.
-    """
-    half = len(points) // 2
-    return ball.distance(points[:half], points[half : 2 * half]).sum() / len(points)
-
-
-class HyperbolicNetwork(Network):
-    """An encoder, layers that shorten its features, and a Poincaré classifier.
-
-    Class 0 is bona fide, and class 1 the pseudo-negatives.
+    Without a curvature, the classifier is a linear layer.
     """
 
     def __init__(
         self,
-        encoder: VGG16,
+        encoder: Encoder,
         layer_widths: Sequence[int],
-        curvature: float,
+        curvature: float | None,
         clip_radius: float | None,
     ) -> None:
-        super().__init__()
-        self.encoder = encoder
-        self.reduction = nn.Sequential()
-        for before, after in pairwise([encoder.width, *layer_widths]):
-            self.reduction.append(nn.Linear(before, after)).append(nn.ReLU())
-        self.classifier = PoincareClassifier(layer_widths[-1], curvature)
+        reduction, width = (
+            dense_layers([encoder.width, *layer_widths]),
+            layer_widths[-1],
+        )
+        classifier = (
+            PoincareClassifier(width, curvature) if curvature else nn.Linear(width, 2)
+        )
+        super().__init__(encoder, reduction, classifier)
         self.clip_radius = clip_radius
 
-    def embed(self, faces: Tensor) -> Tensor:
-        """Return the encoder's features."""
-        return self.encoder(faces)
+    def place(self, reduced: Tensor) -> Tensor:
+        if self.clip_radius is not None:
+            reduced = clip_features(reduced, self.clip_radius)
+        if isinstance(self.classifier, PoincareClassifier):
+            return self.classifier.place(reduced)
+        return reduced
 
-    def classify(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the features' points on the ball, and their two logits."""
-        reduced = widen(self.reduction(features))
-        with full_precision(features):
-            if self.clip_radius is not None:
-                reduced = clip_features(reduced, self.clip_radius)
-            points = self.classifier.place(reduced)
-            return points, self.classifier(points)
-
-    def forward(self, faces: Tensor) -> Tensor:
-        """Return the log-odds of bona fide, N x 1."""
-        _, logits = self.classify(self.embed(faces))
-        return logits[:, :1] - logits[:, 1:]
-
-    def load_pretrained(self, path: Path) -> str:
-        """Load the encoder."""
-        return self.encoder.load_pretrained(path)
+    def load_pretrained(self, file: TensorFile) -> str:
+        """Load the encoder, or the authors' whole network with its input scaling."""
+        if file.trained_method is None or not isinstance(self.encoder, VGG16):
+            return super().load_pretrained(file)
+        head = file.under("classifier.")
+        head.under("model.").fill(self.reduction)
+        names = {theirs: ours for ours, theirs in _AUTHORS_NAMES.items()}
+        head.fill(self.classifier, {names.get(k, k): v for k, v in head.state.items()})
+        self.encoder.vggface_unit_range = True
+        return self.encoder.load_pretrained(file.under("encoder."))
 
 
-class PseudoNegatives(nn.Module):
-    """Gaussian noise around a running mean of bona fide features (Algorithm 1)."""
+class HyperbolicObjective(PseudoNegativeObjective):
+    """Hyp-CE and Hyp-PC, with clipped and Riemannian gradients.
 
-    mean: Tensor
-
-    def __init__(self, width: int, momentum: float, deviation: float) -> None:
-        super().__init__()
-        self.momentum = momentum
-        self.deviation = deviation
-        self.register_buffer("mean", torch.zeros(width))
-
-    @torch.no_grad()
-    def forward(self, features: Tensor) -> Tensor:
-        """Return one pseudo-negative for each feature vector."""
-        self.mean.lerp_(features.mean(dim=0), 1 - self.momentum)
-        return self.mean + self.deviation * torch.randn_like(features)
-
-
-class HyperbolicObjective(Objective):
-    """Hyp-CE against pseudo-negatives, plus Hyp-PC among bona fide faces."""
+    The parameters are those of :class:`HypOC`.
+    """
 
     def __init__(
         self,
         network: HyperbolicNetwork,
         negatives: PseudoNegatives,
+        *,
         confusion_weight: float,
+        confusion_distance: str,
         max_gradient_norm: float | None,
+        clip_encoder: bool,
+        riemannian: str,
     ) -> None:
-        super().__init__()
-        self.network = network
-        self.negatives = negatives
-        self.confusion_weight = confusion_weight
+        super().__init__(network, negatives, confusion_weight)
+        self.confusion_distance = confusion_distance
         self.max_gradient_norm = max_gradient_norm
-        self.precompute = network.encoder.frozen
+        self.clip_encoder = clip_encoder
+        self.riemannian = riemannian
 
-    def forward(self, inputs: Tensor, labels: Tensor) -> Tensor:
-        real = self.network.encoder.trained(inputs)
-        points, logits = self.network.classify(torch.cat([real, self.negatives(real)]))
-        classes = torch.arange(2, device=real.device).repeat_interleave(len(real))
-        with full_precision(real):
-            ball = self.network.classifier.ball
-            confusion = pairwise_confusion(points[: len(real)], ball)
-            entropy = nn.functional.cross_entropy(logits, classes)
-        return entropy + self.confusion_weight * confusion
+    def confusion(self, real: Tensor, points: Tensor) -> Tensor:
+        """Return Hyp-PC (Eq. 8)."""
+        classifier = self.network.classifier
+        if not isinstance(classifier, PoincareClassifier):
+            return pairwise_confusion(points[: len(real)], euclidean_distance)
+        ball = classifier.ball
+        if self.riemannian == "points" and points.requires_grad:
+            scale = ball.gradient_scale(points.detach())
+            points.register_hook(lambda gradient: gradient * scale)
+        is_geodesic = self.confusion_distance == "geodesic"
+        distance = ball.distance if is_geodesic else ball.arctan_distance
+        return pairwise_confusion(points[: len(real)], distance)
 
     @torch.no_grad()
     def adjust_gradients(self) -> None:
-        """Clip all gradients, then make the classifier's Riemannian (Algorithm 1)."""
+        """Clip, then make the classifier's gradients Riemannian (Algorithm 1)."""
+        network, classifier = self.network, self.network.classifier
         if self.max_gradient_norm is not None:
-            nn.utils.clip_grad_norm_(self.parameters(), self.max_gradient_norm)
-        classifier = self.network.classifier
-        scale = classifier.ball.gradient_scale(classifier.ball.exp0(classifier.base))
-        for parameter in classifier.parameters():
-            if parameter.grad is not None:
-                parameter.grad *= scale
+            head = [*network.reduction.parameters(), *classifier.parameters()]
+            clipped = network.parameters() if self.clip_encoder else head
+            nn.utils.clip_grad_norm_(clipped, self.max_gradient_norm)
+        if self.riemannian == "parameters" and isinstance(
+            classifier, PoincareClassifier
+        ):
+            scale = classifier.ball.gradient_scale(
+                classifier.ball.exp0(classifier.base)
+            )
+            for parameter in classifier.parameters():
+                if parameter.grad is not None:
+                    parameter.grad *= scale

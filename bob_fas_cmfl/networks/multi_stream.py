@@ -1,38 +1,34 @@
 """CMFL's network and loss (George and Marcel, CVPR 2021)."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from bob_fas_cmfl.channels import PLANES
-from bob_fas_cmfl.networks.base import (
-    InputScaling,
-    Network,
-    Objective,
-    flip_some,
-    full_precision,
-    widen,
-)
-from bob_fas_cmfl.networks.densenet import DenseNet161Trunk
-from bob_fas_cmfl.networks.weights import IMAGENET_LICENCE, read_tensors
+from bob_fas_cmfl.errors import PadError
+from bob_fas_cmfl.networks.base import Encoder, Network, Objective, full_precision
+from bob_fas_cmfl.networks.tensor_files import TensorFile
+from bob_fas_cmfl.networks.weights import NO_LICENCE
 
 
 class Branch(nn.Module):
-    """One channel's trunk and head."""
+    """One channel's encoder and head."""
 
-    def __init__(self, planes: int) -> None:
+    squashed: Tensor
+
+    def __init__(self, encoder: Encoder, sigmoid_embedding: bool) -> None:
         super().__init__()
-        # The authors divide by 255 and use no ImageNet mean.
-        self.scaling = InputScaling([0.0] * planes, [255.0] * planes)
-        self.trunk = DenseNet161Trunk(planes)
-        self.head = nn.Linear(self.trunk.width, 1)
+        self.encoder = encoder
+        self.head = nn.Linear(encoder.width, 1)
+        # A buffer, so that it travels with the weights that need it.
+        self.register_buffer("squashed", torch.tensor(sigmoid_embedding))
 
     def embed(self, images: Tensor) -> Tensor:
-        """Return the trunk's maps, averaged over space."""
-        return widen(self.trunk(self.scaling(images))).mean(dim=(2, 3))
+        """Return the encoder's features, through a sigmoid if that is set."""
+        features = self.encoder(images)
+        return torch.where(self.squashed, features.sigmoid(), features)
 
     def forward(self, images: Tensor) -> Tensor:
         """Return this branch's logit alone, N x 1."""
@@ -44,11 +40,17 @@ class Branch(nn.Module):
 class MultiStreamNetwork(Network):
     """A branch and a head for each channel, and a joint head on all embeddings."""
 
-    def __init__(self, channels: Sequence[str]) -> None:
+    def __init__(
+        self,
+        planes: Sequence[int],
+        build_encoder: Callable[[int], Encoder],
+        sigmoid_embedding: bool = False,
+    ) -> None:
         super().__init__()
-        self.planes = [PLANES[name] for name in channels]
-        self.branches = nn.ModuleList(Branch(planes) for planes in self.planes)
-        self.joint_head = nn.Linear(DenseNet161Trunk.width * len(channels), 1)
+        self.planes = list(planes)
+        branches = [Branch(build_encoder(n), sigmoid_embedding) for n in planes]
+        self.branches: Any = nn.ModuleList(branches)
+        self.joint_head = nn.Linear(sum(b.encoder.width for b in branches), 1)
 
     def embed(self, faces: Tensor) -> Tensor:
         """Return the branches' embeddings, joined."""
@@ -65,12 +67,22 @@ class MultiStreamNetwork(Network):
             logits = [branch.head(part) for branch, part in pairs]
             return torch.cat([self.joint_head(joined), *logits], dim=1)
 
-    def load_pretrained(self, path: Path) -> str:
-        """Start every branch from the same ImageNet weights."""
-        state = read_tensors(path)
-        for branch in self.branches:
-            branch.trunk.load_imagenet(state, path)
-        return IMAGENET_LICENCE
+    def load_pretrained(self, file: TensorFile) -> str:
+        """Start every branch from the same weights, or load the authors' network."""
+        if file.trained_method is None:
+            return [b.encoder.load_pretrained(file) for b in self.branches].pop()
+        parts = {"enc_rgb", "enc_d", "linear_rgb", "linear_d", "linear"}
+        if extra := {key.partition(".")[0] for key in file.state} - parts:
+            raise PadError(
+                f"{file.path} has layers that CMFL lacks ({', '.join(sorted(extra))}), "
+                "so its scores cannot be reproduced. Use the authors' own checkpoints."
+            )
+        for branch, name in zip(self.branches, ("rgb", "d"), strict=True):
+            branch.encoder.load_numbered(file.under(f"enc_{name}."))
+            file.under(f"linear_{name}.").fill(branch.head)
+            branch.squashed.fill_(True)
+        file.under("linear.").fill(self.joint_head)
+        return NO_LICENCE
 
 
 def cross_modal_focal_loss(
@@ -79,6 +91,7 @@ def cross_modal_focal_loss(
     alpha: float = 1.0,
     gamma: float = 3.0,
     branch_weight: float = 0.5,
+    average_branches: bool = False,
 ) -> Tensor:
     """Return Eq. 8 of the paper, for N x (1 + branches) logits, the joint one first.
 
@@ -94,22 +107,19 @@ def cross_modal_focal_loss(
     # Eq. 6. Two confident mistakes would give 0 / 0.
     w = q * 2 * p * q / (p + q + 1e-9)
     # A fractional power has an infinite slope at 0, and none below it.
-    focus = (1 - w).clamp_min(1e-9) ** gamma
+    terms = alpha * (1 - w).clamp_min(1e-9) ** gamma * branches
 
-    focal = (alpha * focus * branches).sum(dim=1)
+    focal = terms.mean(dim=1) if average_branches else terms.sum(dim=1)
     return ((1 - branch_weight) * joint + branch_weight * focal).mean()
 
 
-class CrossModalObjective(Objective):
-    """Random mirroring, then the cross-modal focal loss."""
+class MirroredObjective(Objective):
+    """Random mirroring, then a loss on the network's output and the labels."""
 
-    def __init__(
-        self, network: Network, alpha: float, gamma: float, branch_weight: float
-    ) -> None:
+    def __init__(self, network: Network, loss: Callable[[Tensor, Tensor], Tensor]):
         super().__init__()
         self.network = network
-        self.loss_parameters = (alpha, gamma, branch_weight)
+        self.loss = loss
 
     def forward(self, inputs: Tensor, labels: Tensor) -> Tensor:
-        logits = self.network(flip_some(inputs))
-        return cross_modal_focal_loss(logits, labels, *self.loss_parameters)
+        return self.loss(self.network(self.mirrored(inputs)), labels)

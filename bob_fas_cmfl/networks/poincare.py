@@ -37,6 +37,11 @@ class Ball:
         """Return the length of the geodesic."""
         return stereographic.dist(start, end, k=self._k(start))
 
+    def arctan_distance(self, start: Tensor, end: Tensor) -> Tensor:
+        """Return what the Hyp-OC authors' code takes for it, with arctan for artanh."""
+        root = math.sqrt(self.c)
+        return 2 / root * torch.atan(root * self.difference(start, end).norm(dim=-1))
+
     def gradient_scale(self, point: Tensor) -> Tensor:
         """Return the factor from Euclidean to Riemannian gradients at ``point``."""
         return stereographic.lambda_x(point, k=self._k(point), keepdim=True) ** -2

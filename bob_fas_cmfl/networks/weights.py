@@ -1,100 +1,150 @@
-"""Finding and reading pretrained weights. Only tensors are ever loaded."""
+"""The named sets of pretrained weights, and getting their files."""
 
+import hashlib
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file
-from torch import Tensor, nn
+from filelock import FileLock
 
 from bob_fas_cmfl.errors import PadError
 
 Weights = str | os.PathLike[str] | None
-State = dict[str, Tensor]
 
 VGGFACE_LICENCE = "VGGFace: CC BY-NC 4.0, non-commercial research only"
 IMAGENET_LICENCE = "torchvision's ImageNet weights: BSD-3-Clause, and ImageNet's terms"
+NO_LICENCE = "None stated by the weights' authors"
 
 
 @dataclass(frozen=True)
-class HubFile:
-    """A file of a model repository on the Hugging Face hub."""
+class WeightSet:
+    """A published file.
 
-    repository: str
-    name: str
+    Attributes
+    ----------
+    filename
+        Its name in torch's folder of checkpoints, where a user can also put it.
+    url
+        Where a person can download it.
+    hub
+        Its repository and path on the Hugging Face hub, if it is there.
+    sha256
+        The start of its checksum, if known.
+    automatic
+        Whether ``url`` gives the file itself, and not a page.
+    """
 
-    @property
-    def url(self) -> str:
-        """Where a person can download it."""
-        return f"https://huggingface.co/{self.repository}/resolve/main/{self.name}"
+    filename: str
+    url: str
+    hub: tuple[str, str] | None = None
+    sha256: str = ""
+    automatic: bool = True
+
+
+def on_hub(repository: str, path: str, filename: str, sha256: str = "") -> WeightSet:
+    """Describe a file on the Hugging Face hub."""
+    url = f"https://huggingface.co/{repository}/resolve/main/{path}"
+    return WeightSet(filename, url, (repository, path), sha256)
 
 
 CATALOGUE = {
     "densenet161": {
-        "imagenet": HubFile("timm/densenet161.tv_in1k", "model.safetensors"),
+        "imagenet": WeightSet(
+            "densenet161-8d451a50.pth",
+            "https://download.pytorch.org/models/densenet161-8d451a50.pth",
+            sha256="8d451a50",
+        ),
     },
     "vgg16": {
-        "vggface": HubFile(
-            "kartiknarayan/hyp-oc", "pretrained_weights/vgg_face_dag.pth"
+        "vggface": on_hub(
+            "kartiknarayan/hyp-oc",
+            "pretrained_weights/vgg_face_dag.pth",
+            "vgg_face_dag.pth",
         ),
-        "imagenet": HubFile("timm/vgg16.tv_in1k", "model.safetensors"),
+        "imagenet": on_hub(
+            "timm/vgg16.tv_in1k",
+            "model.safetensors",
+            "vgg16.tv_in1k.safetensors",
+            "57b026918159a6bf9faf8405c3a551903768e7138989d9c6224a14227203fad8",
+        ),
+    },
+    "lightcnn29": {
+        "lightcnn": WeightSet(
+            "LightCNN_29Layers_checkpoint.pth.tar",
+            "https://www.idiap.ch/software/bob/data/bob/bob.learn.pytorch/master/"
+            "LightCNN_29Layers_checkpoint.pth.tar",
+        ),
+    },
+    "resnet-caffe": {
+        "mcs2018": WeightSet(
+            "resnet_caffe_mcs_orgl.pth",
+            "https://drive.google.com/open?id=1dnfh7rSrGV9_ROQ6TcRU6O1Kn0ZP5kEQ",
+            automatic=False,
+        ),
     },
 }
 
 
-def locate(backbone: str, weights: str | os.PathLike[str]) -> Path:
+def locate(weights: str | os.PathLike[str], named: Mapping[str, WeightSet]) -> Path:
     """Return the file that ``weights`` stands for, downloading a named set once."""
-    named = CATALOGUE[backbone]
     if weights in named:
-        return _download(named[str(weights)], f"{weights} weights for {backbone}")
+        return _obtain(named[str(weights)])
     path = Path(weights).expanduser()
     if not path.is_file():
         raise PadError(
-            f"The weights file {path} does not exist. Give a file, a name "
-            f"({', '.join(named)}), or None for a random start."
+            f"The weights file {path} does not exist. Give a file, a name that this "
+            f"backbone has ({', '.join(named) or 'it has none'}), or None for a random "
+            "start."
         )
     return path.absolute()
 
 
-def _download(file: HubFile, description: str) -> Path:
+def _obtain(wanted: WeightSet) -> Path:
+    place = Path(torch.hub.get_dir(), "checkpoints", wanted.filename)
+    remedy = f"Download\n  {wanted.url}\non any machine, and put it at\n  {place}"
+    if not place.is_file():
+        if not wanted.automatic:
+            raise PadError(f"{wanted.filename} must be fetched by hand. {remedy}")
+        try:
+            place = _from_hub(*wanted.hub) if wanted.hub else _from_url(wanted, place)
+        except Exception as error:  # The clients' errors share no base class.
+            raise PadError(
+                f"Cannot download {wanted.filename} ({type(error).__name__}). {remedy}"
+            ) from error
+    if wanted.sha256 and not _checksum(place, place.stat().st_ctime_ns).startswith(
+        wanted.sha256
+    ):
+        raise PadError(f"{place} is not the published file. Delete it. {remedy}")
+    return place
+
+
+def _from_hub(repository: str, path: str) -> Path:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # Read at import.
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    if isinstance(cached := try_to_load_from_cache(file.repository, file.name), str):
-        return Path(cached)
-    try:
-        return Path(hf_hub_download(file.repository, file.name))
-    except Exception as error:  # The hub's and its HTTP client's share no base class.
-        raise PadError(
-            f"Cannot download the {description} ({type(error).__name__}). On a "
-            f"machine with internet access, get\n  {file.url}\ncopy it here, and "
-            "add --set classifier__weights=FILE."
-        ) from error
+    cached = try_to_load_from_cache(repository, path)
+    return Path(
+        cached if isinstance(cached, str) else hf_hub_download(repository, path)
+    )
 
 
-def read_tensors(path: Path) -> State:
-    """Read a safetensors file or a torch state dictionary, without running code."""
-    try:
-        if path.suffix == ".safetensors":
-            return load_file(path)
-        return dict(torch.load(path, map_location="cpu", weights_only=True))
-    except Exception as error:  # Damaged files raise every kind of exception.
-        raise PadError(
-            f"{path} is damaged, or holds more than tensors "
-            f"({type(error).__name__}). Download it again, or save a plain state "
-            "dictionary."
-        ) from error
-
-
-def load_exactly(module: nn.Module, state: State, origin: Path) -> None:
-    """Fill every tensor of ``module``, so that no layer silently stays random."""
-    for key, own in module.state_dict().items():
-        if key.endswith("num_batches_tracked"):  # Older files have no such counters.
-            continue
-        if getattr(state.get(key), "shape", None) != own.shape:
-            raise PadError(
-                f"{origin} does not fit {type(module).__name__}: it has no {key} of "
-                f"shape {tuple(own.shape)}. Give the weights of this backbone."
+def _from_url(wanted: WeightSet, place: Path) -> Path:
+    place.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{place}.lock"):  # Whoever waited here finds the file done.
+        if not place.is_file():
+            torch.hub.download_url_to_file(
+                wanted.url, str(place), wanted.sha256 or None
             )
-        own.copy_(state[key])
+    return place
+
+
+@cache
+def _checksum(path: Path, changed: int) -> str:
+    checksum = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(2**22):
+            checksum.update(block)
+    return checksum.hexdigest()

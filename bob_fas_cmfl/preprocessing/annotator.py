@@ -11,11 +11,12 @@ import numpy as np
 
 from bob_fas_cmfl.captures.capture import Frame, Landmarks
 from bob_fas_cmfl.channels import COLOUR
-from bob_fas_cmfl.parameters import whole
+from bob_fas_cmfl.parameters import FLAG, whole
 from bob_fas_cmfl.preprocessing.base import FrameTransformer
 
 # In MTCNN's order. Left and right are the subject's for eyes, as in Bob.
-_POINTS = ("reye", "leye", "nose", "mouthleft", "mouthright")
+MOUTH = ("mouthleft", "mouthright")
+_POINTS = ("reye", "leye", "nose", *MOUTH)
 # MTCNN's own smallest face, and the ratio between the levels of its image pyramid.
 _FINEST = 20
 _LEVEL_RATIO = 1 / 0.709
@@ -30,19 +31,23 @@ class FaceAnnotator(FrameTransformer):
     ----------
     min_face_size
         A frame fails if the shorter side of its face box has fewer pixels.
+    needs_mouth
+        Whether supplied landmarks count only if they have the mouth's corners too.
     """
 
-    rules = {"min_face_size": whole(1)}
+    rules = {"min_face_size": whole(1), "needs_mouth": FLAG}
 
-    def __init__(self, min_face_size: int = 24) -> None:
+    def __init__(self, min_face_size: int = 24, needs_mouth: bool = False) -> None:
         self.min_face_size = min_face_size
+        self.needs_mouth = needs_mouth
 
     def transform_frame(self, frame: Frame) -> Frame:
         """Return the frame with its landmarks."""
         if frame.cropped:
             return frame
-        if frame.landmarks and has_eyes(frame.landmarks):
-            landmarks = {**_box_around_eyes(frame.landmarks), **frame.landmarks}
+        supplied = frame.landmarks or {}
+        if has_eyes(supplied) and (has_mouth(supplied) or not self.needs_mouth):
+            landmarks = {**_box_around_eyes(supplied), **supplied}
         elif found := _largest_face(frame.images[COLOUR]):
             landmarks = dict(found)
         else:
@@ -61,6 +66,11 @@ def has_eyes(landmarks: Landmarks) -> bool:
         return False
     distance = np.linalg.norm(np.subtract(landmarks["leye"], landmarks["reye"]))
     return bool(1 <= distance < np.inf)
+
+
+def has_mouth(landmarks: Landmarks) -> bool:
+    """Say whether both corners of the mouth are given."""
+    return all(corner in landmarks for corner in MOUTH)
 
 
 def _box_sides(landmarks: Landmarks) -> np.ndarray:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from bob_fas_cmfl.errors import PadError
+from bob_fas_cmfl.networks.base import Network
 from bob_fas_cmfl.progress import progress_bar
 from bob_fas_cmfl.training.runtime import Runtime
 
@@ -70,3 +71,11 @@ def precompute(
                 ) from error
             bar.update(len(output))
         return np.memmap(file, np.float32, "r", shape=(len(rows), *output.shape[1:]))
+
+
+def embed_all(
+    network: Network, rows: Rows, runtime: Runtime, verbose: bool
+) -> np.ndarray:
+    """Return the embeddings of all faces, N x D."""
+    network.to(runtime.device).eval()
+    return np.array(precompute(network.embed, rows, runtime, verbose))

@@ -17,5 +17,17 @@ database = Demo(
             "classifier__learning_rate": 3e-4,
         },
         "hyp-oc": {"classifier__epochs": 6, "classifier__learning_rate": 1e-5},
+        "drocc": {"classifier__epochs": 1, "classifier__ascent_steps": 1},
+        "mccnn-occl-gmm": {
+            "classifier__epochs": 3,
+            "classifier__batch_size": 16,
+            "classifier__learning_rate": 3e-5,
+        },
+        "mc-resnet-dlas": {
+            "cropper__size": 70,
+            "classifier__epochs": 2,
+            "classifier__batch_size": 8,
+            "classifier__learning_rate": 3e-4,
+        },
     }
 )

@@ -9,5 +9,8 @@ from bob_fas_cmfl.databases.replay_attack import ReplayAttack
 
 database = ReplayAttack(
     frames=30,
-    settings={"hyp-oc": {"classifier__batch_size": 32, "classifier__epochs": 50}},
+    settings={
+        "hyp-oc": {"classifier__batch_size": 32, "classifier__epochs": 50},
+        "hyp-oc-reference": {"classifier__epochs": 30},
+    },
 )

@@ -26,6 +26,6 @@ def test_leaving_one_out_pools_the_types_and_keeps_the_real_ones():
 def test_each_one_channel_attack_leaves_the_other_channel_alone():
     colour, depth = draw()
     assert np.array_equal(draw(flat=True)[0], colour)
-    assert np.ptp(draw(flat=True)[1][50:70, 46:66]) < np.ptp(depth[50:70, 46:66])
+    assert np.median(draw(flat=True)[1][50:70, 46:66] - depth[50:70, 46:66]) > 50
     assert np.array_equal(draw(painted=True)[1], depth)
     assert not np.array_equal(draw(painted=True)[0], colour)

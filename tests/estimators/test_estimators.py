@@ -7,12 +7,13 @@ from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from bob_fas_cmfl import CMFL, HypOC, transformer
+from bob_fas_cmfl import CMFL, MCCNNOCCLGMM, HypOC, transformer
 
 from helpers import random_faces
 
 X, Y = random_faces()
 SMALL = {"weights": None, "epochs": 1, "batch_size": 3, "verbose": False}
+BASELINES = {}
 ESTIMATORS = {
     "cmfl-extractor": SMALL,
     "hyp-oc-extractor": {**SMALL, "layer_widths": (16, 8)},
@@ -105,6 +106,10 @@ def test_scoring_needs_a_fit(fitted):
         (CMFL(), Y * 2 - 1, "1 for bona fide"),
         (CMFL(weights="absent.pth"), Y, "absent.pth does not exist"),
         (HypOC(curvature=-1), Y, "curvature must be a number above 0"),
+        (HypOC(backbone="resnet5"), Y, "Did you mean 'resnet50'"),
+        (HypOC(backbone="resnet50.none"), Y, "Unknown backbone"),
+        (HypOC(backbone="resnet50"), Y, "pretrained, imagenet"),
+        (CMFL(weights=None, validation_share=0.5), [1, 0] + [0] * 6, "held out"),
         (HypOC(), np.zeros(8), "no bona fide face"),
     ],
 )
@@ -136,3 +141,39 @@ def test_hyp_oc_never_sees_an_attack():
     model = HypOC(**ESTIMATORS["hyp-oc-extractor"])
     with_attacks = clone(model).fit(X, Y).decision_function(X)
     assert np.array_equal(model.fit(X[Y == 1, :3]).decision_function(X), with_attacks)
+
+
+@pytest.mark.parametrize(
+    ("kind", "change"),
+    [
+        *((CMFL, c) for c in ({"alpha": 2}, {"gamma": 1}, {"branch_weight": 0.2})),
+        *((CMFL, {name: value}) for name, value in CMFL.reference.parameters.items()),
+        (HypOC, {"noise_mean": "zero"}),
+        (HypOC, {"clip_radius": None}),
+        (HypOC, {"clip_radius": 0.01}),
+        (HypOC, {"hyperbolic": False}),
+        (HypOC, {"confusion_weight": 0}),
+        (HypOC, {"curvature": 1}),
+    ],
+)
+def test_every_ablation_changes_what_is_learned(kind, change):
+    base = {
+        **SMALL,
+        **({"layer_widths": (16, 8), "clip_radius": 0.1} if kind is HypOC else {}),
+    }
+    if kind not in BASELINES:
+        BASELINES[kind] = kind(**base).fit(X, Y).decision_function(X)
+    scores = kind(**{**base, **change}).fit(X, Y).decision_function(X)
+    assert np.isfinite(scores).all()
+    assert not np.array_equal(scores, BASELINES[kind])
+
+
+def test_whole_subjects_are_held_out():
+    subjects = np.repeat(list("abcdefghij"), 4)
+    held = CMFL(validation_share=0.2).held_out(np.arange(40) % 2, subjects)
+    assert (len(held), len(set(subjects[held]))) == (8, 2)
+
+
+def test_a_collapsed_embedding_is_an_error_not_a_row_of_ties():
+    with pytest.raises(ValueError, match="the same embedding"):
+        MCCNNOCCLGMM(learning_rate=0.003, **SMALL).fit(X, Y)

@@ -41,6 +41,13 @@ def test_a_model_comes_back_whole(tmp_path, estimator):
     assert loaded.predict(X).sum() == 4
 
 
+def test_a_parameter_changed_after_fitting_does_not_reach_the_file(tmp_path):
+    estimator = HypOC(layer_widths=(9, 5), **SMALL).fit(X, Y)
+    save_model(estimator.set_params(curvature=2.0), tmp_path / "a.safetensors")
+    scores = load_model(tmp_path / "a.safetensors").decision_function(X)
+    assert np.array_equal(scores, estimator.decision_function(X))
+
+
 def test_the_umask_decides_who_reads_it(saved):
     os.umask(mask := os.umask(0))
     assert saved.stat().st_mode & 0o777 == 0o666 & ~mask

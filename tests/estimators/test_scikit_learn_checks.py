@@ -1,10 +1,12 @@
 """scikit-learn's checks feed tables, so these subclasses draw each row as a face."""
 
+from importlib.metadata import entry_points
+
 import numpy as np
 import pytest
 from sklearn.utils import estimator_checks as checks
 
-from bob_fas_cmfl import CMFL, FaceAnnotator, FaceCropper, HypOC, MADNormalizer
+from bob_fas_cmfl import CMFL, HypOC, transformer
 
 
 class OnTables:
@@ -43,10 +45,10 @@ SMALL = {"weights": None, "epochs": 0, "verbose": False}
     ],
 )
 @pytest.mark.parametrize(
-    "kind", [CMFL, HypOC, FaceAnnotator, MADNormalizer, FaceCropper]
+    "name", sorted(entry_points(group="bob.pad.transformer").names)
 )
-def test_the_interface(kind, check):
-    check(kind.__name__, kind())
+def test_the_interface(name, check):
+    check(name, transformer(name))
 
 
 @pytest.mark.parametrize(

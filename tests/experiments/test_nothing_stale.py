@@ -6,8 +6,9 @@ import pytest
 from PIL import Image
 
 from bob_fas_cmfl.experiments import frames
+from bob_fas_cmfl.networks.vgg import VGG16
 
-from helpers import bob_pad, draw, edit_manifest, read_scores, small_run
+from helpers import bob_pad, draw, edit_manifest, read_scores, sets, small_run
 
 CONFIG = """
 from bob_fas_cmfl import Manifest
@@ -75,6 +76,19 @@ def test_an_unchanged_run_repeats_no_work_and_methods_share_crops(
     assert "Training" not in small_run(manifest, "cmfl", "-o", tmp_path / "b").stderr
     assert read_scores(tmp_path / "a").equals(read_scores(tmp_path / "b"))
     small_run(manifest, "hyp-oc", "-o", tmp_path / "c")
+
+
+def test_the_shallow_methods_share_features(manifest, tmp_path, monkeypatch):
+    def run(method, *options):
+        small = sets("cropper__size=32", "classifier__weights=None")
+        bob_pad("vanilla-pad", manifest, method, *small, "-o", tmp_path, *options)
+        return list(read_scores(tmp_path).score)
+
+    expected = run("svdd", "--memory")
+    run("oc-svm")
+    assert run("svdd", "--seed", "1") != expected
+    monkeypatch.delattr(VGG16, "_stage")
+    assert run("svdd") == expected
 
 
 def test_damaged_cache_files_are_made_again(manifest, tmp_path):

@@ -5,15 +5,13 @@ import pytest
 import torch
 
 from bob_fas_cmfl import HypOC
-from bob_fas_cmfl.networks.hyperbolic import (
-    PseudoNegatives,
-    clip_features,
-    pairwise_confusion,
-)
+from bob_fas_cmfl.networks.hyperbolic import clip_features
 from bob_fas_cmfl.networks.poincare import Ball, PoincareClassifier
+from bob_fas_cmfl.networks.pseudo_negatives import PseudoNegatives, pairwise_confusion
 
 C = 0.1
 ROOT = math.sqrt(C)
+DISTANCE = math.acosh(1 + 2 * C * 2 / (1 - C) ** 2) / ROOT  # From (1, 0) to (0, 1).
 PRECISIONS = [torch.float32, torch.float64]
 
 
@@ -41,14 +39,18 @@ def test_the_heads_published_number_of_parameters():
 
 @pytest.mark.parametrize("dtype", PRECISIONS)
 def test_hyp_pc_worked_example(dtype):
-    value = pairwise_confusion(torch.eye(2, dtype=dtype), Ball(C))
-    assert value.item() == pytest.approx(1.5129458, abs=1e-6)
+    value = pairwise_confusion(torch.eye(2, dtype=dtype), Ball(C).distance)
+    assert value.item() == pytest.approx(DISTANCE / 2, abs=1e-6)
+    # The authors' values have 1e-5 added to a denominator.
+    assert value.item() == pytest.approx(1.5129458, abs=2e-5)
+    value = pairwise_confusion(torch.eye(2, dtype=dtype), Ball(C).arctan_distance)
+    assert value.item() == pytest.approx(1.3239811, abs=2e-5)
 
 
 def test_the_last_point_of_an_odd_batch_has_no_partner():
     points = torch.tensor([[1.0, 0], [0, 1], [2, 2]])
-    assert pairwise_confusion(points, Ball(C)).item() == pytest.approx(
-        1.5129458 * 2 / 3
+    assert pairwise_confusion(points, Ball(C).distance).item() == pytest.approx(
+        DISTANCE / 3
     )
 
 
@@ -101,7 +103,9 @@ def test_losses_and_gradients_stay_finite(dtype, radius, rows):
     classifier = PoincareClassifier(2, C).to(dtype)
     features = torch.tensor(rows, dtype=dtype, requires_grad=True)
     points = classifier.place(clip_features(features, radius))
-    value = pairwise_confusion(points, classifier.ball) + classifier(points).sum()
+    value = (
+        pairwise_confusion(points, classifier.ball.distance) + classifier(points).sum()
+    )
     value.backward()
     assert value.isfinite()
     assert (points.norm(dim=1) < 1 / ROOT).all()
@@ -118,23 +122,48 @@ def test_points_far_on_the_wrong_side_do_not_tie():
     )
 
 
-def test_pseudo_negatives_follow_a_running_mean():
+@pytest.mark.parametrize(
+    ("mean", "means"),
+    [
+        ("running", [2, 5.6, 4.48, 5.584]),
+        ("two-batch", [2, 12, 16, 2]),
+        ("zero", [0] * 4),
+    ],
+)
+def test_the_pseudo_negatives_mean(mean, means):
     torch.manual_seed(0)
-    negatives = PseudoNegatives(1, momentum=0.8, deviation=2)
-    for batch_mean, expected in [(10.0, 2), (20.0, 5.6), (0.0, 4.48)]:
+    negatives = PseudoNegatives(1, mean, momentum=0.8, deviation=2)
+    for step, (batch_mean, expected) in enumerate(
+        zip([10.0, 20.0, 0.0, 10.0], means, strict=True)
+    ):
+        if step == 3:
+            negatives.start_epoch()
         noise = negatives(torch.full((20_000, 1), batch_mean, requires_grad=True))
         assert noise.mean().item() == pytest.approx(expected, abs=0.05)
         assert noise.std().item() == pytest.approx(2, abs=0.05)
         assert not noise.requires_grad
 
 
-def test_gradients_are_clipped_together_and_the_classifiers_made_riemannian():
-    estimator = HypOC(weights=None, layer_widths=(4,))
+@pytest.mark.parametrize(
+    ("parameters", "expected"),
+    [({}, (1.8, 2.4 / 4)), (HypOC.reference.parameters, (30, 3))],
+    ids=["paper", "authors' code"],
+)
+def test_which_gradients_are_clipped_and_made_riemannian(parameters, expected):
+    estimator = HypOC(weights=None, layer_widths=(4,), **parameters)
     network = estimator.build_network((32, 32))
     bias, normals = network.encoder.layers["fc6"].bias, network.classifier.normals
     for parameter, length in ((bias, 30), (normals, 40)):
         parameter.grad = torch.zeros_like(parameter)
         parameter.grad.view(-1)[0] = length
     estimator.build_objective(network).adjust_gradients()
-    assert bias.grad[0].item() == pytest.approx(1.8)
-    assert normals.grad[0, 0].item() == pytest.approx(2.4 / 4)
+    assert (bias.grad[0].item(), normals.grad[0, 0].item()) == pytest.approx(expected)
+
+
+def test_the_authors_code_scales_the_gradient_at_each_point():
+    estimator = HypOC(weights=None, layer_widths=(2,), **HypOC.reference.parameters)
+    objective = estimator.build_objective(estimator.build_network((32, 32)))
+    start = torch.tensor([[1.0, 0], [0, 2]], requires_grad=True)
+    objective.confusion(start, points := start * 1)
+    points.sum().backward()
+    assert start.grad[:, 0].tolist() == pytest.approx([0.9**2 / 4, 0.6**2 / 4])

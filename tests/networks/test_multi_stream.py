@@ -5,12 +5,13 @@ import pytest
 import torch
 from torchvision.models import densenet161
 
-from bob_fas_cmfl.networks.base import flip_some
+from bob_fas_cmfl import CMFL
 from bob_fas_cmfl.networks.densenet import DenseNet161Trunk
 from bob_fas_cmfl.networks.multi_stream import (
-    MultiStreamNetwork,
+    MirroredObjective,
     cross_modal_focal_loss,
 )
+from bob_fas_cmfl.networks.tensor_files import TensorFile
 
 PRECISIONS = [torch.float32, torch.float64]
 
@@ -21,7 +22,7 @@ def loss(probabilities, label=1, dtype=torch.float64, **parameters):
 
 
 def test_the_published_number_of_parameters():
-    network = MultiStreamNetwork(["rgb", "depth"])
+    network = CMFL().build_network((224, 224))
     assert sum(parameter.numel() for parameter in network.parameters()) == 6_388_419
 
 
@@ -29,6 +30,12 @@ def test_the_published_number_of_parameters():
 def test_the_worked_example_for_both_classes(dtype):
     assert loss([0.8, 0.6, 0.9], 1, dtype) == pytest.approx(0.1323651, abs=1e-6)
     assert loss([0.2, 0.4, 0.1], 0, dtype) == pytest.approx(0.1323651, abs=1e-6)
+
+
+def test_the_worked_example_of_the_authors_code():
+    assert loss([0.8, 0.6, 0.9], average_branches=True) == pytest.approx(
+        0.1219684, abs=1e-6
+    )
 
 
 def test_without_focusing_it_is_cross_entropy():
@@ -67,9 +74,11 @@ def test_it_stays_finite_at_certainty(dtype, gamma):
 def test_all_channels_flip_together():
     torch.manual_seed(0)
     faces = torch.tensor([0, 1]).expand(200, 4, 1, 2)
-    flipped = flip_some(faces)[:, :, 0, 0]
+    objective = MirroredObjective(None, None)
+    flipped = objective.mirrored(faces)[:, :, 0, 0]
     assert (flipped == flipped[:, :1]).all()
     assert 70 < flipped[:, 0].sum() < 130
+    assert torch.equal(objective.eval().mirrored(faces), faces)
 
 
 @pytest.mark.parametrize("old_names", [False, True])
@@ -83,8 +92,8 @@ def test_torchvisions_weights_give_torchvisions_features(tmp_path, old_names):
             if "num_batches" not in key
         }
     torch.save(state, tmp_path / "densenet161.pth")
-    network = MultiStreamNetwork(["rgb", "depth"]).eval()
-    network.load_pretrained(tmp_path / "densenet161.pth")
+    network = CMFL().build_network((224, 224)).eval()
+    network.load_pretrained(TensorFile.read(tmp_path / "densenet161.pth"))
 
     faces = torch.randint(256, (2, 4, 48, 48), dtype=torch.uint8)
     # The mean kernel on one plane equals the colour kernels on a third of it each.
@@ -94,7 +103,7 @@ def test_torchvisions_weights_give_torchvisions_features(tmp_path, old_names):
 
 
 def test_saving_memory_changes_no_gradient_and_no_statistic():
-    ours, plain = DenseNet161Trunk(3), densenet161().features[:8]
+    ours, plain = DenseNet161Trunk(3).layers, densenet161().features[:8]
     ours.load_state_dict(plain.state_dict())
     images = torch.randn(4, 3, 32, 32)
     for trunk in (ours, plain):

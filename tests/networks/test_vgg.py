@@ -4,6 +4,7 @@ from safetensors.torch import save_file
 from torch import nn
 from torchvision.models.vgg import cfgs, make_layers
 
+from bob_fas_cmfl.networks.tensor_files import TensorFile
 from bob_fas_cmfl.networks.vgg import VGG16
 
 NAMES = [
@@ -66,7 +67,7 @@ def test_each_layout_loads_with_its_own_scaling(
     original, tmp_path, save, inputs, licence
 ):
     encoder = VGG16(grid=1)
-    assert licence in encoder.load_pretrained(save(original, tmp_path))
+    assert licence in encoder.load_pretrained(TensorFile.read(save(original, tmp_path)))
     expected = original(inputs)
     assert (encoder(FACES) - expected).abs().max() < 1e-4 * expected.max()
 
@@ -76,4 +77,4 @@ def test_a_file_that_lacks_a_layer_is_refused(original, tmp_path):
     del state["features.28.bias"]
     torch.save(state, tmp_path / "a.pth")
     with pytest.raises(ValueError, match=r"a\.pth does not fit.*conv5_3\.bias"):
-        VGG16(grid=1).load_pretrained(tmp_path / "a.pth")
+        VGG16(grid=1).load_pretrained(TensorFile.read(tmp_path / "a.pth"))

@@ -57,6 +57,11 @@ def test_a_frame_without_a_face_fails(shape):
     assert (frame.images, frame.faults) == ({}, {"rgb": "no face found"})
 
 
+def test_supplied_eyes_are_not_enough_where_the_mouth_is_needed():
+    eyes = {"reye": (40, 30), "leye": (40, 70)}
+    assert annotate(FACE, eyes, needs_mouth=True).landmarks == annotate(FACE).landmarks
+
+
 def test_a_small_face_fails_with_its_size():
     assert "min_face_size is 100" in annotate(FACE, min_face_size=100).faults["rgb"]
 

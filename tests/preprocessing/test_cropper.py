@@ -37,6 +37,15 @@ def test_it_agrees_with_bobs_pad_crop():
     assert np.abs(crop({"rgb": image})["rgb"].astype(int) - expected).mean() < 1.5
 
 
+def test_lightcnns_alignment_puts_eyes_and_mouth_on_its_positions():
+    points = {**EYES, "mouthleft": (300, 240), "mouthright": (290, 310)}
+    image = np.zeros((448, 448), np.uint8)
+    image[192:199, 242:249], image[292:299, 272:279] = 100, 200  # The two midpoints.
+    frame = Frame(0, {"depth": image}, points)
+    depth = FaceCropper(128, "mouth").transform_frame(frame).images["depth"]
+    assert (depth[40, 64], depth[88, 64]) == (100, 200)
+
+
 def test_outside_the_frame_is_black():
     white = np.full((100, 100), 255, np.uint8)
     depth = crop({"depth": white}, {"reye": (2, 2), "leye": (2, 42)})["depth"]

@@ -24,11 +24,13 @@ class Mean(Objective):
         return (inputs - self.value).square().mean()
 
 
-def run(objective, epochs=2, batch_size=3, rows=None):
+def run(objective, epochs=2, batch_size=3, rows=None, held_out=()):
     rows = np.arange(7, dtype="f4")[:, None] if rows is None else rows
     with CPU.seeded(0):
         schedule = Schedule(epochs, batch_size, 0.1, 0)
-        return train(objective, rows, np.arange(7) % 2, schedule, CPU)
+        return train(
+            objective, rows, np.arange(7) % 2, schedule, CPU, held_out=held_out
+        )
 
 
 def test_each_epoch_shows_every_row_once_with_its_label_in_a_new_order(capsys):
@@ -43,6 +45,18 @@ def test_it_minimises():
     history = run(objective := Mean(), epochs=200, batch_size=7)
     assert objective.value.item() == pytest.approx(3, abs=0.01)
     assert (history[0], history[-1]) == pytest.approx((13, 4), abs=0.01)
+
+
+def test_held_out_rows_are_not_trained_on_and_choose_the_epoch():
+    # On its way to the others' mean of 3.33, the value passes the held-out 1.
+    history = run(objective := Mean(), epochs=60, batch_size=7, held_out=[1])
+    assert history[0] == pytest.approx(np.mean(np.square([0, 2, 3, 4, 5, 6])))
+    assert objective.value.item() == pytest.approx(1, abs=0.06)
+
+
+def test_the_cosine_schedule():
+    schedule = Schedule(50, 1, 2.0, 0, cosine=True)
+    assert [schedule.rate(p) for p in (0, 1 / 3, 1)] == pytest.approx([2, 1.5, 0])
 
 
 def test_frozen_layers_run_once_for_each_row():

@@ -1,0 +1,95 @@
+"""The base of the methods that run on the training loop."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import GroupShuffleSplit
+
+from bob_fas_cmfl.channels import PLANES
+from bob_fas_cmfl.errors import PadError
+from bob_fas_cmfl.estimators.base import NeuralEstimator
+from bob_fas_cmfl.networks.base import Objective
+from bob_fas_cmfl.parameters import NOT_NEGATIVE, POSITIVE, Rule, whole
+from bob_fas_cmfl.training.batches import Rows
+from bob_fas_cmfl.training.loop import Schedule, train
+
+JOINT = "joint"
+CHANNELS = Rule(
+    lambda names: (
+        isinstance(names, tuple | list)
+        and all(isinstance(name, str) and name in PLANES for name in names)
+        and 2 <= len(set(names)) == len(names)
+    ),
+    f"two or more different ones of {', '.join(PLANES)}",
+)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class TrainedEstimator(NeuralEstimator):
+    """A network, and the objective that Adam minimises.
+
+    Parameters
+    ----------
+    epochs, batch_size, learning_rate, weight_decay
+        Adam's schedule. The last epoch is kept.
+    """
+
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    weight_decay: float
+
+    rules = {
+        **NeuralEstimator.rules,
+        "epochs": whole(0),
+        "batch_size": whole(1),
+        "learning_rate": POSITIVE,
+        "weight_decay": NOT_NEGATIVE,
+    }
+
+    @abstractmethod
+    def build_objective(self, network: Any) -> Objective:
+        """Return what trains ``network``."""
+
+    def schedule(self) -> Schedule:
+        """Return Adam's settings."""
+        return Schedule(
+            self.epochs, self.batch_size, self.learning_rate, self.weight_decay
+        )
+
+    def held_out(self, labels: np.ndarray, subjects: np.ndarray) -> Sequence[int]:
+        """Return the faces that choose the epoch, in place of being trained on."""
+        return ()
+
+    def needs_training(self) -> bool:
+        return self.epochs > 0 or not self.starts_trained()
+
+    def learn(
+        self, network: Any, faces: Rows, labels: np.ndarray, subjects: np.ndarray
+    ) -> list[float]:
+        objective, runtime = self.build_objective(network), self.runtime()
+        held_out = self.held_out(labels, subjects)
+        return train(
+            objective, faces, labels, self.schedule(), runtime, self.verbose, held_out
+        )
+
+
+def hold_out_subjects(
+    labels: np.ndarray, subjects: np.ndarray, share: float, seed: int
+) -> list[int]:
+    """Return the faces of a share of the people, leaving both classes on each side."""
+    people = len(set(subjects))
+    # Two at least, where possible, since a person may have only one class.
+    count = min(max(2, round(people * share)), people // 2)
+    draws = GroupShuffleSplit(100, test_size=count, random_state=seed)
+    for kept, held in draws.split(labels, groups=subjects) if count else ():
+        if len(set(labels[kept])) == len(set(labels[held])) == 2:
+            return list(held)
+    raise PadError(
+        f"Of the {people} training subjects, some cannot be "
+        "held out with both classes on each side. Add subjects, or set "
+        "classifier__validation_share=0."
+    )

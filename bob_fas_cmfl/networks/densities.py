@@ -1,0 +1,99 @@
+"""What scikit-learn fitted, as tensors, to be saved like a layer and not pickled."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from bob_fas_cmfl.networks.base import Encoder, Network, full_precision
+from bob_fas_cmfl.networks.tensor_files import TensorFile
+
+
+class Density(nn.Module):
+    """Scores features, N x D -> N x 1, from buffers whose shapes the data decides."""
+
+    names: tuple[str, ...]
+
+    def __init__(self) -> None:
+        super().__init__()
+        for name in self.names:
+            self.register_buffer(name, torch.empty(0))
+
+    def hold(self, **fitted: np.ndarray | float) -> None:
+        """Keep the fitted values."""
+        for name, values in fitted.items():
+            setattr(self, name, torch.tensor(np.asarray(values), dtype=torch.float32))
+
+    def _load_from_state_dict(self, state: Any, prefix: str, *rest: Any) -> None:
+        for name in self.names:
+            setattr(self, name, torch.empty_like(state[prefix + name]))
+        super()._load_from_state_dict(state, prefix, *rest)
+
+
+class KernelSum(Density):
+    """The logarithm of an RBF machine's kernel sum over its threshold.
+
+    It has the sign and the order of scikit-learn's decision function, but still tells
+    points apart where every kernel value rounds to zero.
+    """
+
+    names = ("support", "log_weights", "gamma")
+    support: Tensor
+    log_weights: Tensor
+    gamma: Tensor
+
+    def forward(self, features: Tensor) -> Tensor:
+        squares = torch.cdist(features.double(), self.support.double()).square()
+        exponents = self.log_weights - self.gamma * squares
+        return exponents.logsumexp(dim=1, keepdim=True)
+
+
+class Gaussians(Density):
+    """A Gaussian mixture's log-likelihood, for each dimension."""
+
+    names = ("means", "whiteners", "weights")
+    means: Tensor
+    #: Triangular factors of the precision matrices, as in scikit-learn.
+    whiteners: Tensor
+    weights: Tensor
+
+    def squared_distances(self, features: Tensor) -> Tensor:
+        """Return components x N squared Mahalanobis distances."""
+        whitened = (features - self.means[:, None]) @ self.whiteners
+        return whitened.double().square().sum(dim=2)
+
+    def forward(self, features: Tensor) -> Tensor:
+        width = features.shape[1]
+        scales = self.whiteners.diagonal(dim1=1, dim2=2).double().log().sum(dim=1)
+        peaks = self.weights.log() + scales - width / 2 * math.log(2 * math.pi)
+        logs = peaks[:, None] - self.squared_distances(features) / 2
+        return logs.logsumexp(dim=0)[:, None] / width
+
+
+class Nearness(Gaussians):
+    """Minus the Mahalanobis distance, over the root of the number of dimensions."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        return -(self.squared_distances(features).T / features.shape[1]).sqrt()
+
+
+class DensityNetwork(Network):
+    """A frozen encoder and a density."""
+
+    def __init__(self, encoder: Encoder, density: Density) -> None:
+        super().__init__()
+        self.encoder = encoder.requires_grad_(False)
+        self.density = density
+
+    def embed(self, faces: Tensor) -> Tensor:
+        return self.encoder(faces)
+
+    def forward(self, faces: Tensor) -> Tensor:
+        features = self.embed(faces)
+        with full_precision(faces):
+            return self.density(features)
+
+    def load_pretrained(self, file: TensorFile) -> str:
+        return self.encoder.load_pretrained(file)

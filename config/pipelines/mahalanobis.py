@@ -1,0 +1,11 @@
+"""The Mahalanobis distance on Hyp-OC's frozen encoder.
+
+It learns from bona fide faces only. The VGGFace weights are for non-commercial
+research only (CC BY-NC 4.0); weights="imagenet" is the other choice.
+"""
+
+from bob_fas_cmfl import Mahalanobis, PadPipeline
+
+pipeline = PadPipeline.around(
+    Mahalanobis(weights="vggface"), profiles=["hyp-oc", "mahalanobis"]
+)

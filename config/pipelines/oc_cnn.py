@@ -1,0 +1,9 @@
+"""OC-CNN on Hyp-OC's encoder and schedule.
+
+It learns from bona fide faces only. The VGGFace weights are for non-commercial
+research only (CC BY-NC 4.0); weights="imagenet" is the other choice.
+"""
+
+from bob_fas_cmfl import OCCNN, PadPipeline
+
+pipeline = PadPipeline.around(OCCNN(weights="vggface"), profiles=["hyp-oc", "oc-cnn"])

@@ -1,0 +1,11 @@
+"""A one-class SVM on Hyp-OC's frozen encoder.
+
+It learns from bona fide faces only. The VGGFace weights are for non-commercial
+research only (CC BY-NC 4.0); weights="imagenet" is the other choice.
+"""
+
+from bob_fas_cmfl import OCSVM, PadPipeline
+
+pipeline = PadPipeline.around(
+    OCSVM(nu=0.1, weights="vggface"), profiles=["hyp-oc", "oc-svm"]
+)

@@ -1,0 +1,62 @@
+"""Whatever is registered as a method is tested here, with the demo's settings."""
+
+from importlib.metadata import entry_points
+
+import numpy as np
+import pytest
+from clapper.config import load
+from sklearn.base import clone
+from sklearn.metrics import roc_auc_score
+
+from bob_fas_cmfl import load_model, save_model
+from bob_fas_cmfl.experiments.faces import FaceArray
+from bob_fas_cmfl.experiments.pipeline import Workplace
+from bob_fas_cmfl.experiments.scheduling import Scheduler
+
+METHODS = [
+    entry.name
+    for entry in entry_points(group="bob.pad.pipeline")
+    if entry.module.startswith("bob_fas_cmfl")
+]
+
+
+@pytest.fixture(scope="module")
+def workplace(tmp_path_factory):
+    return Workplace(Scheduler(), tmp_path_factory.mktemp("cache"))
+
+
+def test_the_registered_names():
+    assert len(METHODS) == 15
+    assert set(METHODS) <= entry_points(group="bob.pad.config").names
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_it_learns_the_demo_and_comes_back_from_its_file(name, workplace, tmp_path):
+    configs = load(["demo", name], entry_point_group="bob.pad.config")
+    pipeline, training = clone(configs.pipeline), configs.database.fit_samples()
+    pipeline.fit(training, workplace=workplace)
+    estimator = pipeline["classifier"]
+
+    samples = configs.database.predict_samples("dev")
+    # A method on colour cannot see the attack that shows only in depth.
+    visible = [s for s in samples if s.pai != "photo" or "depth" in estimator.channels]
+    frames = pipeline.crop(visible, "dev")
+    X = FaceArray([frame.data for frame in frames], estimator.channels)
+    scores = estimator.decision_function(X)
+    assert roc_auc_score([frame.is_bonafide for frame in frames], scores) > 0.6
+    assert len(set(scores)) > 0.9 * len(scores)
+
+    save_model(estimator, tmp_path / "model.safetensors")
+    few = np.asarray(X)[:16]
+    loaded = load_model(tmp_path / "model.safetensors")
+    assert loaded.decision_function(few) == pytest.approx(scores[:16], abs=1e-4)
+    assert loaded.transform(few).ndim == 2
+    (tmp_path / "model.safetensors").unlink()
+
+    if estimator.one_class:
+        y = np.array([frame.is_bonafide for frame in frames[:16]])
+        short = clone(estimator).set_params(
+            **({"epochs": 1} if estimator.history_ else {})
+        )
+        with_attacks = short.fit(few, y).decision_function(few)
+        assert np.array_equal(short.fit(few[y]).decision_function(few), with_attacks)
