@@ -1,6 +1,7 @@
 """Options that several commands share. A config file can set each as a variable."""
 
 from collections.abc import Callable
+from os import PathLike
 from typing import Any
 
 import click
@@ -11,7 +12,7 @@ class Option(ResourceOption):
     """An option whose variable may hold one value where several are allowed."""
 
     def type_cast_value(self, ctx: click.Context, value: Any) -> Any:
-        if self.multiple and isinstance(value, str):
+        if self.multiple and isinstance(value, str | PathLike):
             value = [value]
         return super().type_cast_value(ctx, value)
 

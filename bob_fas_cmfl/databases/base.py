@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -147,16 +148,12 @@ class PadDatabase(Database):
         """Say which form of the dataset was found, if it has several."""
         return None
 
+    @cached_property
     def overlaps(self) -> list[str]:
-        """Return a line for each subject who is in more than one group."""
-        groups: dict[str, dict[str, None]] = {}
-        for record in self.records:
-            groups.setdefault(record.subject, {})[record.group] = None
-        return [
-            f"subject {subject!r} is in {' and '.join(names)}"
-            for subject, names in groups.items()
-            if len(names) > 1
-        ]
+        """A line for each subject and each file that is in more than one group."""
+        subjects = ((f"subject {r.subject!r}", r.group) for r in self.records)
+        files = ((file, r.group) for r in self.records for file in r.source.files)
+        return in_several_groups(chain(subjects, files))
 
     def channels(self) -> list[str]:
         """Return the channels that at least one capture has."""
@@ -200,11 +197,11 @@ class PadDatabase(Database):
         return [sample for name in names for sample in self.predict_samples(name)]
 
     def _refuse_faults(self, group: str) -> None:
-        if overlaps := self.overlaps():
+        if self.overlaps:
             raise PadError(
-                f"In {self.name}, people are in more than one group, which makes error "
-                f"rates look better than they are:\n{first_few(overlaps)}\n"
-                "Keep all of a subject's captures in one group."
+                f"The groups of {self.name} overlap, which makes error rates look "
+                f"better than they are:\n{first_few(self.overlaps)}\n"
+                "Keep each subject and each file in one group."
             )
         if not self.allow_missing and (absences := list(self.list_absences([group]))):
             raise PadError(
@@ -217,6 +214,18 @@ class PadDatabase(Database):
 
     def __repr__(self) -> str:
         return f"{self.name}:{self.protocol}"
+
+
+def in_several_groups(memberships: Iterable[tuple[object, str]]) -> list[str]:
+    """Return a line for each thing that these pairs put in more than one group."""
+    groups: dict[object, dict[str, None]] = {}
+    for member, group in memberships:
+        groups.setdefault(member, {})[group] = None
+    return [
+        f"{member} is in {' and '.join(names)}"
+        for member, names in groups.items()
+        if len(names) > 1
+    ]
 
 
 def count_classes(records: Iterable[Record]) -> Counts:

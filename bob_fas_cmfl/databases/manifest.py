@@ -111,7 +111,8 @@ class Manifest(PadDatabase):
     def _parse_rows(self) -> Iterator[Record]:
         root = Path(self.directory or self.path.parent).expanduser().absolute()
         finder, subjects, has_groups = _Finder(root), _Subjects(), self.has_groups
-        rows_of_files: dict[Path, int] = {}
+        first_rows: dict[object, int] = {}
+        keys: set[str] = set()
         for number, cells in self.rows:
             try:
                 for column in ("filename", "subject"):
@@ -122,14 +123,17 @@ class Manifest(PadDatabase):
                     for channel, column in FILE_COLUMNS.items()
                     if cells.get(column)
                 }
-                for path in paths.values():
-                    if (first := rows_of_files.setdefault(path, number)) != number:
-                        raise PadError(
-                            f"{path} is also in row {first}. List each file once, "
-                            "so that it is in one group and counts once."
-                        )
+                first = first_rows.setdefault(tuple(paths.items()), number)
+                if first != number:
+                    raise PadError(
+                        f"{paths[COLOUR]} is also in row {first}. List each capture "
+                        "once, so that it is in one group and counts once."
+                    )
+                # Rows can share a colour file, as when an attack alters only depth.
+                key = finder.key(paths[COLOUR])
+                keys.add(key := f"{key} (row {number})" if key in keys else key)
                 yield Record(
-                    key=finder.key(paths[COLOUR]),
+                    key=key,
                     subject=subjects.spelling(cells["subject"], number),
                     attack_type=labels.attack_type(cells["attack_type"]),
                     group=labels.group(cells["group"]) if has_groups else "",

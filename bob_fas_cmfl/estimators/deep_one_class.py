@@ -7,7 +7,8 @@ from torch import nn
 
 from bob_fas_cmfl.estimators.hyp_oc import AdaptiveNoiseEstimator
 from bob_fas_cmfl.estimators.one_class import TrainedOneClassEstimator
-from bob_fas_cmfl.networks.drocc import Ascent, DroccObjective, OneLogitNetwork
+from bob_fas_cmfl.networks.base import SingleHeadNetwork
+from bob_fas_cmfl.networks.drocc import Ascent, DroccObjective
 from bob_fas_cmfl.networks.pseudo_negatives import (
     OneClassNetwork,
     PseudoNegativeObjective,
@@ -93,10 +94,11 @@ class DROCC(TrainedOneClassEstimator):
         "negative_weight": NOT_NEGATIVE,
     }
 
-    def build_network(self, size: tuple[int, int]) -> OneLogitNetwork:
-        return OneLogitNetwork(self.build_encoder(size))
+    def build_network(self, size: tuple[int, int]) -> SingleHeadNetwork:
+        encoder = self.build_encoder(size)
+        return SingleHeadNetwork(encoder, nn.Linear(encoder.width, 1))
 
-    def build_objective(self, network: OneLogitNetwork) -> DroccObjective:
+    def build_objective(self, network: SingleHeadNetwork) -> DroccObjective:
         ascent = Ascent(
             self.radius, self.gamma, self.ascent_steps, self.ascent_step_size
         )

@@ -119,8 +119,8 @@ class MCCNNOCCLGMM(MultiChannelEstimator):
         features = embed_all(network, bona_fide, self.runtime(), self.verbose)
         if len(features) > 1 and not np.ptp(features, axis=0).any():
             raise PadError(
-                "Training gave every bona fide face the same embedding, so scores would "
-                "tie. Lower classifier__learning_rate, or try another --seed."
+                "Training gave every bona fide face the same embedding, so scores "
+                "would tie. Lower classifier__learning_rate, or try another --seed."
             )
         mixture = (self.components, self.ridge, self.random_state)
         fit_gaussians(network.density, features.astype(np.float64), *mixture)

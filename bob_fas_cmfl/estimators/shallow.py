@@ -16,9 +16,9 @@ from sklearn.svm import OneClassSVM
 
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.estimators.one_class import OneClassEstimator
+from bob_fas_cmfl.networks.base import SingleHeadNetwork
 from bob_fas_cmfl.networks.densities import (
     Density,
-    DensityNetwork,
     Gaussians,
     KernelSum,
     Nearness,
@@ -47,8 +47,8 @@ class ShallowEstimator(OneClassEstimator):
     def fit_density(self, density: Any, features: np.ndarray) -> None:
         """Fit scikit-learn's estimator, and have ``density`` hold the result."""
 
-    def build_network(self, size: tuple[int, int]) -> DensityNetwork:
-        return DensityNetwork(self.build_encoder(size), self.density())
+    def build_network(self, size: tuple[int, int]) -> SingleHeadNetwork:
+        return SingleHeadNetwork(self.build_encoder(size), self.density())
 
     def fit(
         self, X: Rows, y: Any = None, subjects: Any = None, memory: Memory = _compute
@@ -62,7 +62,7 @@ class ShallowEstimator(OneClassEstimator):
 
     def learn(
         self,
-        network: DensityNetwork,
+        network: SingleHeadNetwork,
         faces: Rows,
         labels: np.ndarray,
         subjects: np.ndarray,
@@ -73,14 +73,14 @@ class ShallowEstimator(OneClassEstimator):
         )
         if len(features) < 2:
             raise PadError(f"{type(self).__name__} needs two bona fide faces or more.")
-        self.fit_density(network.density, features.astype(np.float64))
+        self.fit_density(network.head, features.astype(np.float64))
         return []
 
     def head_scores(self, X: Rows, memory: Memory = _compute) -> dict[str, np.ndarray]:
         """Return the one head's scores. ``memory`` can stand in for the encoder."""
         features = torch.from_numpy(memory(lambda: self.transform(X)))
         device = self.runtime().device
-        density = self.network_.density.to(device)
+        density = self.network_.head.to(device)
         scores = torch.cat([density(part.to(device)) for part in features.split(256)])
         return {self.head: scores[:, 0].cpu().numpy()}
 

@@ -13,7 +13,7 @@ from bob_fas_cmfl.captures.capture import Source
 from bob_fas_cmfl.databases.base import GROUPS, PadDatabase
 from bob_fas_cmfl.errors import CaptureError, PadError, first_few
 from bob_fas_cmfl.experiments.frames import with_capture
-from bob_fas_cmfl.experiments.task import Task, shared_captures
+from bob_fas_cmfl.experiments.task import Task
 from bob_fas_cmfl.progress import progress_bar
 
 _CLASSES = ("bonafide", "attack")
@@ -42,7 +42,7 @@ class Inspection:
         inspection = cls()
         for group in GROUPS:
             inspection._list_group(task, group)
-        inspection.faults["overlaps"] += shared_captures(inspection.samples)
+        inspection.faults["overlaps"] += task.shared_files(inspection.samples)
         for database in {id(d): d for g in GROUPS for d in task.databases(g)}.values():
             if isinstance(database, PadDatabase):
                 inspection._describe(database)
@@ -75,7 +75,7 @@ class Inspection:
                 "channels": channels,
             }
         )
-        self.faults["overlaps"] += database.overlaps()
+        self.faults["overlaps"] += database.overlaps
         if database.records and not channels:
             try:
                 database.check_channels(["rgb"])

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from inspect import signature
 from math import isnan
 from pathlib import Path
 from time import perf_counter
@@ -16,23 +15,16 @@ from distributed import default_client
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from bob_fas_cmfl.databases.base import Settings
 from bob_fas_cmfl.errors import PadError, first_few, unknown_name
 from bob_fas_cmfl.estimators.base import NeuralEstimator
-from bob_fas_cmfl.estimators.reference import CHECKPOINT_SIZE
 from bob_fas_cmfl.experiments.adapter import HEAD_PREFIX, Classifier
+from bob_fas_cmfl.experiments.adjustable import AdjustablePipeline
 from bob_fas_cmfl.experiments.frames import Frames, with_capture
 from bob_fas_cmfl.experiments.run_folder import RunFolder
 from bob_fas_cmfl.experiments.scheduling import Scheduler
 from bob_fas_cmfl.preprocessing.annotator import FaceAnnotator
 from bob_fas_cmfl.preprocessing.cropper import FaceCropper
 from bob_fas_cmfl.preprocessing.normalizer import MADNormalizer
-
-_CHECKPOINT_CROPS = {
-    "normalizer__deviations": 3,
-    "cropper__size": CHECKPOINT_SIZE[0],
-    "cropper__alignment": "eyes",
-}
 
 
 @dataclass(frozen=True)
@@ -43,7 +35,7 @@ class Workplace:
     cache: Path | None
 
 
-class PadPipeline(Pipeline):
+class PadPipeline(AdjustablePipeline):
     """Transformers of captures, then :class:`Frames`, then estimators on arrays.
 
     It takes Bob's samples, under ``vanilla-pad``, ``run-pipeline`` or from Python.
@@ -61,22 +53,6 @@ class PadPipeline(Pipeline):
         count as defaults. :meth:`around` sets them.
     """
 
-    steps: list[tuple[str, Any]]
-
-    def __init__(
-        self,
-        steps: list[tuple[str, Any]],
-        *,
-        profiles: Sequence[str] = (),
-        defaults: Mapping[str, Any] | None = None,
-        memory: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        super().__init__(steps, memory=memory, verbose=verbose)
-        self.profiles = profiles
-        self.defaults = defaults
-        self._chosen: set[str] = set()
-
     @classmethod
     def around(
         cls, classifier: Any, profiles: Sequence[str] = (), **defaults: Any
@@ -92,59 +68,9 @@ class PadPipeline(Pipeline):
         Pipeline(steps).set_params(**defaults)
         return cls(steps, profiles=profiles, defaults=defaults)
 
-    def set_params(self, **parameters: Any) -> PadPipeline:
-        """Set parameters, which a database's settings then leave alone."""
-        self._chosen |= parameters.keys()
-        return super().set_params(**parameters)
-
-    def apply_settings(self, settings: Settings) -> dict[str, Any]:
-        """Take on a database's settings, and return those that changed something."""
-        offered = {
-            name: value
-            for profile in ("*", *self.profiles)
-            for name, value in settings.get(profile, {}).items()
-        }
-        return self._offer(offered, "the database")
-
     def apply_checkpoint(self) -> None:
-        """Take on what goes with an authors' checkpoint, if the weights are one.
-
-        Unless epochs were asked for, it then scores as it is.
-        """
-        estimator = self._halves()[1][0]
-        if not isinstance(estimator, NeuralEstimator):
-            return
-        estimator.check()
-        if not (estimator.starts_trained() and estimator.reference):
-            return
-        current = self.get_params()
-        step = next(name for name, value in current.items() if value is estimator)
-        matching = {**estimator.reference.parameters, "epochs": 0}
-        self._offer({f"{step}__{k}": v for k, v in matching.items()}, "the checkpoint")
-        for name in _CHECKPOINT_CROPS.keys() & current.keys():
-            if current[name] != (due := _CHECKPOINT_CROPS[name]):
-                raise PadError(
-                    f"{estimator.weights} was trained with {name}={due!r}, and scores "
-                    f"wrongly with {current[name]!r}. Leave that parameter as it is."
-                )
-            self._chosen.add(name)
-
-    def _offer(self, offered: Mapping[str, Any], origin: str) -> dict[str, Any]:
-        current, applied = self.get_params(), {}
-        for name in sorted(offered.keys() & current.keys() - self._chosen):
-            owner, _, parameter = name.rpartition("__")
-            default = signature(type(current[owner])).parameters[parameter].default
-            if (
-                current[name]
-                == (self.defaults or {}).get(name, default)
-                != offered[name]
-            ):
-                applied[name] = offered[name]
-        if applied:
-            listed = " ".join(f"{name}={value!r}" for name, value in applied.items())
-            click.echo(f"Settings from {origin}: {listed}", err=True)
-        self.set_params(**applied)
-        return applied
+        """Take on what goes with the classifier's weights, if they are a checkpoint."""
+        self.adjust_to_checkpoint(self._halves()[1][0])
 
     def needs_training(self) -> bool:
         """Say whether ``fit`` reads any sample."""

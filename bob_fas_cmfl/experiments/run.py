@@ -14,6 +14,7 @@ import pandas as pd
 from bob.pipelines import Sample
 from sklearn.pipeline import Pipeline
 
+from bob_fas_cmfl.captures.capture import DEFAULT_FRAMES
 from bob_fas_cmfl.databases.base import Samples
 from bob_fas_cmfl.databases.manifest import Manifest
 from bob_fas_cmfl.errors import PadError, first_few, unknown_name
@@ -28,7 +29,7 @@ from bob_fas_cmfl.experiments.score_tables import (
     pool_if_needed,
     score_table,
 )
-from bob_fas_cmfl.experiments.task import Task, shared_captures
+from bob_fas_cmfl.experiments.task import Task
 from bob_fas_cmfl.registry import describe
 
 _PACKAGES = ("bob_fas_cmfl", "bob.pad.base", "torch", "numpy", "scikit-learn", "dask")
@@ -76,7 +77,7 @@ class Experiment:
         names = dict.fromkeys([*(["train"] if trains else []), *self.groups])
         self.samples = {group: self.task.samples(group) for group in names}
         self.training = self.samples.get("train", Samples([], {}))
-        if shared := shared_captures(self.samples):
+        if shared := self.task.shared_files(self.samples):
             raise PadError(
                 f"The databases share captures:\n{first_few(shared)}\n"
                 "Train on other captures than those that are scored."
@@ -101,12 +102,26 @@ class Experiment:
     def _check_our_pipeline(self, pipeline: PadPipeline) -> None:
         pipeline.apply_settings(self.training.settings)
         pipeline.check_parameters(self.method)
+        if set(counts := self._frame_counts()) - {DEFAULT_FRAMES}:
+            listed = " or ".join(map(str, counts))
+            click.echo(f"Frames from each video: {listed}", err=True)
         classifier = pipeline.classifier()
         if self.training:
             self.task.check_channels("train", classifier.channels)
         for group in self.groups:
             self.task.check_channels(group, classifier.scoring_channels)
         pipeline.check_training(self.training)
+
+    def _frame_counts(self) -> list[int]:
+        """Return how many frames are taken from a video. Databases can differ."""
+        if isinstance(self.pipeline, PadPipeline):
+            *_, frames = self.pipeline.preprocessing().values()
+            if frames.count:
+                return [frames.count]
+        data = (vars(s).get("data") for group in self.samples.values() for s in group)
+        return sorted(
+            {getattr(capture, "frame_count", 0) or 0 for capture in data} - {0}
+        )
 
     def run(
         self, folder: RunFolder, workplace: Workplace, four_columns: bool = False
@@ -133,6 +148,15 @@ class Experiment:
     def _start_folder(self, folder: RunFolder) -> None:
         databases = (self.task.target, *self.task.sources)
         manifests = [db for db in databases if isinstance(db, Manifest)]
+        for manifest in manifests:
+            if (
+                manifest.chooses_groups
+                and manifest.path.resolve() == folder.split.resolve()
+            ):
+                raise PadError(
+                    f"The run would save its split over the manifest {manifest.path}. "
+                    "Rename that file, or choose another folder with -o."
+                )
         folder.set_aside_results(keep=[manifest.path for manifest in manifests])
         split = [m.as_table() for m in manifests if m.chooses_groups]
         if split:
@@ -173,13 +197,14 @@ class Experiment:
         network = self.pipeline.classifier_.network
         if network is None or not can_save(network):
             return "its classifier is not one registered neural estimator"
-        *steps, (_, frames) = self.pipeline.preprocessing().items()
+        *steps, _ = self.pipeline.preprocessing().items()
         described = {name: describe(step) for name, step in steps}
         if unknown := [name for name, step in described.items() if step is None]:
             return f"its step {unknown[0]!r} is not a registered transformer"
         network.thresholds_ = outcome.head_thresholds
         outcome.licence = network.licence_
-        save_model(network, folder.model, {"steps": described, "frames": frames.count})
+        frames = max(self._frame_counts(), default=DEFAULT_FRAMES)
+        save_model(network, folder.model, {"steps": described, "frames": frames})
         return None
 
     def _record(self, outcome: Outcome, timings: dict[str, float]) -> dict[str, Any]:
@@ -193,6 +218,7 @@ class Experiment:
                 g: list(map(repr, self.task.databases(g))) for g in self.samples
             },
             "parameters": {name: v for name, v in parameters.items() if "__" in name},
+            "frames": self._frame_counts(),
             "seed": network.random_state if network else self.seed,
             "versions": {
                 "python": platform.python_version(),

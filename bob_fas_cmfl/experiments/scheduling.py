@@ -63,7 +63,9 @@ class Scheduler:
         for future in as_completed(futures):
             future.result()  # Raises at the first error, not after all the work.
             bar.update(sizes[future.key])
-        return self.client.gather(futures)
+        results = self.client.gather(futures)
+        self.client.cancel(futures)  # Or the scheduler warns of lost results at exit.
+        return results
 
     def train(self, function: Callable[..., Result], *arguments: Any) -> Result:
         """Run a training job: on a cluster's worker, or else in this process.

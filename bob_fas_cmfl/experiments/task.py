@@ -9,7 +9,7 @@ from typing import Any
 from bob.pipelines import Sample
 
 from bob_fas_cmfl.captures.capture import Capture
-from bob_fas_cmfl.databases.base import PadDatabase, Samples
+from bob_fas_cmfl.databases.base import PadDatabase, Samples, in_several_groups
 from bob_fas_cmfl.errors import PadError
 
 
@@ -65,6 +65,16 @@ class Task:
         # Two protocols of one database share captures.
         return list({sample.key: sample for sample in renamed}.values())
 
+    def shared_files(self, groups: Mapping[str, Sequence[Sample]]) -> list[str]:
+        """Return a line for each file that two databases put in different groups."""
+        return in_several_groups(
+            (file, group)
+            for group, samples in (groups.items() if self.sources else ())
+            for sample in samples
+            if isinstance(capture := vars(sample).get("data"), Capture)
+            for file in capture.source.files
+        )
+
     def check_channels(self, group: str, channels: Sequence[str]) -> None:
         """Refuse a group whose databases lack these channels."""
         for database in self.databases(group):
@@ -83,19 +93,6 @@ class Task:
         renamed.key = f"{label}/{sample.key}"
         renamed.subject = f"{label}/{sample.subject}"
         return renamed
-
-
-def shared_captures(groups: Mapping[str, Sequence[Sample]]) -> list[str]:
-    """Return a line for each file that two databases put in different groups."""
-    first_groups: dict[Path, str] = {}
-    return [
-        f"{file} is in {first_groups[file]} and {group}"
-        for group, samples in groups.items()
-        for sample in samples
-        if isinstance(capture := vars(sample).get("data"), Capture)
-        for file in capture.source.files[:1]
-        if first_groups.setdefault(file, group) != group
-    ]
 
 
 def _listed(database: Any, group: str) -> Sequence[Sample]:

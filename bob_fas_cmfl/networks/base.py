@@ -54,6 +54,26 @@ class Encoder(nn.Module, ABC):
         """Load the weights, and return their licence."""
 
 
+class SingleHeadNetwork(Network):
+    """An encoder, and a module that turns its features into N x 1 scores."""
+
+    def __init__(self, encoder: Encoder, head: nn.Module) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.head = head
+
+    def embed(self, faces: Tensor) -> Tensor:
+        return self.encoder(faces)
+
+    def forward(self, faces: Tensor) -> Tensor:
+        features = self.embed(faces)
+        with full_precision(faces):
+            return self.head(features)
+
+    def load_pretrained(self, file: TensorFile) -> str:
+        return self.encoder.load_pretrained(file)
+
+
 class Objective(nn.Module, ABC):
     """How a network is trained: its loss, and what happens around each step.
 

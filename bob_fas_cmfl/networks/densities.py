@@ -7,9 +7,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bob_fas_cmfl.networks.base import Encoder, Network, full_precision
-from bob_fas_cmfl.networks.tensor_files import TensorFile
-
 
 class Density(nn.Module):
     """Scores features, N x D -> N x 1, from buffers whose shapes the data decides."""
@@ -77,23 +74,3 @@ class Nearness(Gaussians):
 
     def forward(self, features: Tensor) -> Tensor:
         return -(self.squared_distances(features).T / features.shape[1]).sqrt()
-
-
-class DensityNetwork(Network):
-    """A frozen encoder and a density."""
-
-    def __init__(self, encoder: Encoder, density: Density) -> None:
-        super().__init__()
-        self.encoder = encoder.requires_grad_(False)
-        self.density = density
-
-    def embed(self, faces: Tensor) -> Tensor:
-        return self.encoder(faces)
-
-    def forward(self, faces: Tensor) -> Tensor:
-        features = self.embed(faces)
-        with full_precision(faces):
-            return self.density(features)
-
-    def load_pretrained(self, file: TensorFile) -> str:
-        return self.encoder.load_pretrained(file)

@@ -4,35 +4,14 @@ import math
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, normalize
 
-from bob_fas_cmfl.networks.base import Encoder, Network, Objective, full_precision
-from bob_fas_cmfl.networks.tensor_files import TensorFile
+from bob_fas_cmfl.networks.base import Network, Objective
 
 # DROCC measures distances on standardised data. This is about one deviation of pixels.
 GREY_LEVELS_PER_UNIT = 58.0
 _PROJECT_EVERY = 10
-
-
-class OneLogitNetwork(Network):
-    """An encoder, all of it trained, and a linear layer."""
-
-    def __init__(self, encoder: Encoder) -> None:
-        super().__init__()
-        self.encoder = encoder
-        self.head = nn.Linear(encoder.width, 1)
-
-    def embed(self, faces: Tensor) -> Tensor:
-        return self.encoder(faces)
-
-    def forward(self, faces: Tensor) -> Tensor:
-        features = self.embed(faces)
-        with full_precision(faces):
-            return self.head(features)
-
-    def load_pretrained(self, file: TensorFile) -> str:
-        return self.encoder.load_pretrained(file)
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,10 @@ def _configuration(name: str) -> Any:
     raise PadError(f"Unknown backbone {name!r}.{hint} Any timm model's name will do.")
 
 
+def _licence(name: str) -> str:
+    return f"{name}: {_configuration(name).license or 'see its model card'}"
+
+
 def timm_weights(name: str) -> dict[str, WeightSet]:
     """Return the weights that timm publishes for a model, or refuse an unknown one."""
     published = _configuration(name)
@@ -34,7 +38,9 @@ def timm_weights(name: str) -> dict[str, WeightSet]:
     path = published.hf_hub_filename or "model.safetensors"
     filename = f"{published.architecture}.{published.tag}.{path.rpartition('.')[2]}"
     names = ["pretrained", *(["imagenet"] if "in1k" in str(published.tag) else [])]
-    return dict.fromkeys(names, on_hub(published.hf_hub_id, path, filename))
+    return dict.fromkeys(
+        names, on_hub(published.hf_hub_id, path, filename, _licence(name))
+    )
 
 
 class TimmEncoder(Encoder):
@@ -53,7 +59,7 @@ class TimmEncoder(Encoder):
         self.model = model
         self.width = getattr(model, "head_hidden_size", model.num_features)
         self.scaling = InputScaling.from_unit_range(published.mean, published.std)
-        self.licence = f"{name}: {published.license or 'see its model card'}"
+        self.licence = _licence(name)
 
     def trained(self, inputs: Tensor) -> Tensor:
         return widen(self.model(self.scaling(inputs)))

@@ -16,7 +16,7 @@ Weights = str | os.PathLike[str] | None
 
 VGGFACE_LICENCE = "VGGFace: CC BY-NC 4.0, non-commercial research only"
 IMAGENET_LICENCE = "torchvision's ImageNet weights: BSD-3-Clause, and ImageNet's terms"
-NO_LICENCE = "None stated by the weights' authors"
+NO_LICENCE = "none stated by the weights' authors"
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,8 @@ class WeightSet:
         Its name in torch's folder of checkpoints, where a user can also put it.
     url
         Where a person can download it.
+    licence
+        Its terms.
     hub
         Its repository and path on the Hugging Face hub, if it is there.
     sha256
@@ -39,15 +41,18 @@ class WeightSet:
 
     filename: str
     url: str
+    licence: str = NO_LICENCE
     hub: tuple[str, str] | None = None
     sha256: str = ""
     automatic: bool = True
 
 
-def on_hub(repository: str, path: str, filename: str, sha256: str = "") -> WeightSet:
+def on_hub(
+    repository: str, path: str, filename: str, licence: str, sha256: str = ""
+) -> WeightSet:
     """Describe a file on the Hugging Face hub."""
     url = f"https://huggingface.co/{repository}/resolve/main/{path}"
-    return WeightSet(filename, url, (repository, path), sha256)
+    return WeightSet(filename, url, licence, (repository, path), sha256)
 
 
 CATALOGUE = {
@@ -55,6 +60,7 @@ CATALOGUE = {
         "imagenet": WeightSet(
             "densenet161-8d451a50.pth",
             "https://download.pytorch.org/models/densenet161-8d451a50.pth",
+            IMAGENET_LICENCE,
             sha256="8d451a50",
         ),
     },
@@ -63,11 +69,13 @@ CATALOGUE = {
             "kartiknarayan/hyp-oc",
             "pretrained_weights/vgg_face_dag.pth",
             "vgg_face_dag.pth",
+            VGGFACE_LICENCE,
         ),
         "imagenet": on_hub(
             "timm/vgg16.tv_in1k",
             "model.safetensors",
             "vgg16.tv_in1k.safetensors",
+            IMAGENET_LICENCE,
             "57b026918159a6bf9faf8405c3a551903768e7138989d9c6224a14227203fad8",
         ),
     },
@@ -104,7 +112,10 @@ def locate(weights: str | os.PathLike[str], named: Mapping[str, WeightSet]) -> P
 
 def _obtain(wanted: WeightSet) -> Path:
     place = Path(torch.hub.get_dir(), "checkpoints", wanted.filename)
-    remedy = f"Download\n  {wanted.url}\non any machine, and put it at\n  {place}"
+    remedy = (
+        f"Download\n  {wanted.url}\n  (licence: {wanted.licence})\n"
+        f"on any machine, and put it at\n  {place}"
+    )
     if not place.is_file():
         if not wanted.automatic:
             raise PadError(f"{wanted.filename} must be fetched by hand. {remedy}")
@@ -122,7 +133,6 @@ def _obtain(wanted: WeightSet) -> Path:
 
 
 def _from_hub(repository: str, path: str) -> Path:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # Read at import.
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     cached = try_to_load_from_cache(repository, path)

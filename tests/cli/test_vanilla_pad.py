@@ -118,6 +118,16 @@ def test_a_split_is_saved_and_repeats_the_run(manifest, out):
     assert (out / "split.csv").exists()
 
 
+def test_a_split_is_never_saved_over_the_manifest(manifest):
+    edit_manifest(manifest, lambda table: table.drop(columns="group"))
+    before = (own := manifest.rename(manifest.with_name("split.csv"))).read_text()
+    assert (
+        "Rename that file"
+        in small_run(own, "cmfl", "-o", own.parent, fails=True).output
+    )
+    assert own.read_text() == before
+
+
 @pytest.mark.parametrize(("dev_from", "label"), [("source", "2"), ("target", "1")])
 def test_training_on_another_database(manifest, out, tmp_path, dev_from, label):
     other = write_manifest(tmp_path / "other", first_person=20)

@@ -11,7 +11,7 @@ from helpers import draw
 def test_counts_and_disjoint_subjects(protocol):
     demo = Demo(protocol)
     assert count_classes(demo.records) == Demo.protocols[protocol].counts
-    assert not demo.overlaps()
+    assert not demo.overlaps
 
 
 def test_leaving_one_out_pools_the_types_and_keeps_the_real_ones():

@@ -127,6 +127,14 @@ def test_raw_depth_lands_on_the_face(root, kind):
     assert nose == pytest.approx((34, 32), abs=6)
 
 
+def test_the_run_prints_the_datasets_own_settings(root):
+    root.mkdir(parents=True)
+    place(root, VIDEOS["idiap-replay-attack"], write_video(root / "a.mp4", [draw()[0]]))
+    output = run(root, "idiap-replay-attack", "hyp-oc", fails=False)
+    assert "Settings from the database: classifier__batch_size=32" in output
+    assert "Frames from each video: 30" in output
+
+
 def test_too_few_files_stop_the_run(root):
     write_release(root, "wmca RGB")
     output = small_run("wmca", "hyp-oc", "--directory", root, fails=True).output

@@ -161,6 +161,22 @@ def test_a_subject_in_two_groups_is_refused_in_any_spelling(folder):
         Manifest(write_rows(folder / "list.csv", rows)).fit_samples()
 
 
+def test_rows_can_share_a_file_within_a_group_only(folder):
+    def samples(group):
+        rows = [
+            ["c.png", "d.png", "a", "", "eval"],
+            ["c.png", "flat.png", "b", "x", group],
+        ]
+        path = write_rows(
+            folder / "list.csv", [["filename", "depth", *HEADER[1:]], *rows]
+        )
+        return Manifest(path, allow_missing=True).predict_samples("eval")
+
+    assert [sample.key for sample in samples("eval")] == ["c.png", "c.png (row 3)"]
+    with pytest.raises(ValueError, match=r"c\.png is in eval and dev"):
+        samples("dev")
+
+
 def test_too_many_rows_are_refused(folder, monkeypatch):
     monkeypatch.setattr(table, "MAX_ROWS", 50)
     with pytest.raises(ValueError, match="limit of 50 rows"):

@@ -108,7 +108,7 @@ def expected(name, protocol):
 def listed(db):
     rows = [(r.key, r.subject, r.group, r.attack_type) for r in db.records]
     assert not list(db.list_absences())
-    assert not db.overlaps()
+    assert not db.overlaps
     assert count_classes(db.records) == db.published_counts()
     return pd.DataFrame(rows, columns=COLUMNS)
 
