@@ -1,4 +1,5 @@
 import pytest
+import torch
 from hypothesis import settings
 
 from helpers import write_manifest
@@ -15,6 +16,11 @@ def private_bob_settings(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(folder))
     monkeypatch.setenv("TORCH_HOME", str(folder / "torch"))
     return folder / "bobrc.toml"
+
+
+@pytest.fixture(autouse=True)
+def seeded_torch():
+    torch.manual_seed(0)
 
 
 @pytest.fixture

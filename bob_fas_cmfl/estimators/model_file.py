@@ -76,7 +76,9 @@ def load_model(path: str | os.PathLike[str]) -> NeuralEstimator:
                     f"{path} was written by bob_fas_cmfl {description['written_by']}, "
                     f"in a format that {__version__} cannot read. Upgrade the package."
                 )
-        return _rebuild(description, load_file(path))
+        # Copies, since mapped tensors would change, or vanish, with the file.
+        tensors = {name: tensor.clone() for name, tensor in load_file(path).items()}
+        return _rebuild(description, tensors)
     except PadError:
         raise
     except OSError as error:

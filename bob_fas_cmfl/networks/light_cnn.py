@@ -102,9 +102,13 @@ class MultiChannelCNN(Network):
             return self.joint(joined).sigmoid()
 
     def forward(self, faces: Tensor) -> Tensor:
+        """Return asinh of the log-likelihood, N x 1.
+
+        An attack's can be minus thousands, where rounding would show in the score.
+        """
         embeddings = self.embed(faces)
         with full_precision(faces):
-            return self.density(embeddings)
+            return self.density(embeddings).asinh()
 
     def load_pretrained(self, file: TensorFile) -> str:
         """Start every branch from the face network. Only its first layers then adapt.

@@ -5,6 +5,7 @@ import shlex
 
 import numpy as np
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from bob_fas_cmfl import FaceAnnotator, FaceCropper, MADNormalizer, load_model
 from bob_fas_cmfl.databases.demo import Demo
@@ -33,8 +34,13 @@ def test_the_joint_head_catches_what_each_single_head_misses(demo):
     }
     assert json.loads((folder / "run.json").read_text())["rates"]["eval"]["auc"] >= 0.95
     assert max(accepted["joint"][["makeup", "photo"]]) <= 0.1
-    assert accepted["rgb"]["makeup"] <= 0.1 < 0.4 <= accepted["rgb"]["photo"]
-    assert accepted["depth"]["photo"] <= 0.1 < 0.4 <= accepted["depth"]["makeup"]
+    for head, seen, unseen in (
+        ("rgb", "makeup", "photo"),
+        ("depth", "photo", "makeup"),
+    ):
+        assert accepted[head][seen] <= 0.1 < accepted[head][unseen]
+        rows = scores[scores.pai.isin(["", unseen])]
+        assert 0.2 < roc_auc_score(rows.is_bonafide, rows[f"score_{head}"]) < 0.85
 
 
 def test_the_run_says_what_it_scales_down_and_records_it(demo):

@@ -48,6 +48,14 @@ def test_a_parameter_changed_after_fitting_does_not_reach_the_file(tmp_path):
     assert np.array_equal(scores, estimator.decision_function(X))
 
 
+def test_a_loaded_model_no_longer_depends_on_its_file(saved):
+    model = load_model(saved)
+    before = model.decision_function(X)
+    with saved.open("r+b") as file:
+        file.write(bytes(saved.stat().st_size))
+    assert np.array_equal(model.decision_function(X), before)
+
+
 def test_the_umask_decides_who_reads_it(saved):
     os.umask(mask := os.umask(0))
     assert saved.stat().st_mode & 0o777 == 0o666 & ~mask
