@@ -61,9 +61,10 @@ class RawStreams(Source):
 
     def probe(self) -> Mapping[str, str]:
         with open_hdf5(self.path) as file:
+            colour = self._stream(file, self.rig.colour, planes=3)
             try:
-                self._depth(file, self._stream(file, self.rig.colour, planes=3))
-            except _NoDepthError as error:
+                self._depth(file, colour)
+            except CaptureError as error:
                 return {DEPTH: str(error)}
         return {}
 
@@ -72,7 +73,7 @@ class RawStreams(Source):
             colour = self._stream(file, self.rig.colour, planes=3)
             try:
                 depth, faults = self._depth(file, colour), {}
-            except _NoDepthError as error:
+            except CaptureError as error:
                 depth, faults = None, {DEPTH: str(error)}
             for index in indices:
                 bgr = colour[index]
@@ -98,25 +99,18 @@ class RawStreams(Source):
         return dataset
 
     def _depth(self, file: h5py.File, colour: h5py.Dataset) -> "_RegisteredDepth":
-        try:
-            depth = self._stream(file, self.rig.depth, planes=1)
-        except CaptureError as error:
-            raise _NoDepthError(str(error)) from error
+        depth = self._stream(file, self.rig.depth, planes=1)
         own = [_attribute(stream, "markers") for stream in (colour, depth)]
         if self.rig.own_markers_win and all(points.size == 8 for points in own):
             points = np.hstack([points.reshape(4, 2) for points in own])
         elif self.markers:
             points = np.array(self.markers)
         else:
-            raise _NoDepthError(
+            raise CaptureError(
                 f"{self.path} has no markers, and no date folder to choose them by; "
                 "put it back in its folder of the download"
             )
         return _RegisteredDepth(depth, colour, points.astype(np.float32))
-
-
-class _NoDepthError(CaptureError):
-    """The depth stream is unusable, though colour may be fine."""
 
 
 class _RegisteredDepth:

@@ -15,7 +15,7 @@ from sklearn.metrics import roc_auc_score
 from bob_fas_cmfl.errors import PadError
 
 _CRITERION = re.compile(r"eer|min-hter|[ab]pcer[1-9]\d*|far(=0?\.\d+)?")
-_DEFAULT_FAR = 0.001
+DEFAULT_FAR = 0.001
 
 
 def settle_criterion(criterion: str | None, dev_has_attacks: bool) -> str:
@@ -57,7 +57,7 @@ def choose_threshold(
     lists = searched.get(name[:5], [bona_fide, attacks])
     if not len(bona_fide) or min(map(len, lists)) < 2:
         return None
-    far_value = float(far or _DEFAULT_FAR)
+    far_value = float(far or DEFAULT_FAR)
     return float(calc_threshold(name, bona_fide, by_type.values(), attacks, far_value))
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from bob_fas_cmfl.databases.base import POOLED
 from bob_fas_cmfl.evaluation.rates import (
+    DEFAULT_FAR,
     choose_threshold,
     error_rates,
     settle_criterion,
@@ -123,7 +124,11 @@ class Outcome:
         both = readable == ["dev", "eval"]
         files = [self.folder.scores(group) for group in readable[: 1 + both]]
         name, _, far = self.criterion.partition("=")
-        options = ["-c", name, *(["-f", far or "0.001"] if name == "far" else [])]
+        options = [
+            "-c",
+            name,
+            *(["-f", far or str(DEFAULT_FAR)] if name == "far" else []),
+        ]
         if readable[0] != "dev" and self.threshold is not None:
             options = ["-T", repr(self.threshold)]
         paths = [f"./{f}" if str(f).startswith("-") else str(f) for f in files]
