@@ -3,6 +3,7 @@
 from setuptools import find_packages, setup
 
 PACKAGE = "bob_fas_cmfl"
+COMMANDS = ["vanilla_pad", "check", "benchmark", "report"]
 DATABASES = [
     "demo",
     "wmca",
@@ -29,6 +30,13 @@ ESTIMATORS = {
     "drocc": "deep_one_class:DROCC",
 }
 PIPELINES = [*ESTIMATORS, "cmfl-reference", "hyp-oc-reference", "rgbd-mh-bce"]
+GRIDS = [
+    "demo",
+    *(f"cmfl-table-{number}" for number in range(1, 6)),
+    *(f"hyp-oc-table-{number}" for number in range(1, 6)),
+    "hyp-oc-curvature",
+    "hyp-oc-clipping",
+]
 
 
 def configs(folder, names, variable=""):
@@ -46,11 +54,13 @@ setup(
         *(f"{PACKAGE}.config.{folder}" for folder in find_packages("config")),
     ],
     package_dir={PACKAGE: PACKAGE, f"{PACKAGE}.config": "config"},
+    package_data={f"{PACKAGE}.evaluation": ["report.html"]},
     entry_points={
         "bob.pad.cli": [
-            f"vanilla-pad = {PACKAGE}.cli.vanilla_pad:vanilla_pad",
-            f"check = {PACKAGE}.cli.check:check",
+            f"{name.replace('_', '-')} = {PACKAGE}.cli.{name}:{name}"
+            for name in COMMANDS
         ],
+        "bob.pad.benchmark": configs("benchmarks", GRIDS, ":grid"),
         "bob.pad.database": configs("databases", DATABASES, ":database"),
         "bob.pad.pipeline": configs("pipelines", PIPELINES, ":pipeline"),
         "bob.pad.config": configs("databases", DATABASES)

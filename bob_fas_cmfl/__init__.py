@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Bob imports this package for every `bob` command, so nothing is loaded until used.
 _HOMES = {
@@ -14,6 +14,7 @@ _HOMES = {
     "FaceAnnotator": "preprocessing.annotator",
     "FaceCropper": "preprocessing.cropper",
     "Frames": "experiments.frames",
+    "Grid": "experiments.grid",
     "HypOC": "estimators.hyp_oc",
     "MADNormalizer": "preprocessing.normalizer",
     "MCCNNOCCLGMM": "estimators.multi_channel",
@@ -21,12 +22,14 @@ _HOMES = {
     "MCResNetDLAS": "estimators.multi_channel",
     "Mahalanobis": "estimators.shallow",
     "Manifest": "databases.manifest",
+    "Method": "experiments.grid",
     "OCCNN": "estimators.deep_one_class",
     "OCGMM": "estimators.shallow",
     "OCSVM": "estimators.shallow",
     "PadError": "errors",
     "PadPipeline": "experiments.pipeline",
     "SVDD": "estimators.shallow",
+    "Target": "experiments.grid",
     "load_model": "estimators.model_file",
     "open_capture": "captures.opening",
     "save_model": "estimators.model_file",

@@ -1,18 +1,48 @@
-"""Progress bars that suit both a terminal and a cluster's log file."""
+"""Progress bars and remarks that suit both a terminal and a cluster's log file."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from tqdm import tqdm
 
+_SLOW_SECONDS = 5
+_said: ContextVar[set[str] | None] = ContextVar("said", default=None)
 
-def progress_bar(description: str, total: int, unit: str, shown: bool = True) -> tqdm:
+
+@contextmanager
+def briefly() -> Iterator[None]:
+    """For many runs in a row: make each remark once, and show only slow bars."""
+    token = _said.set(set())
+    try:
+        yield
+    finally:
+        _said.reset(token)
+
+
+def say(remark: str) -> None:
+    """Write a line to standard error, clear of any bar."""
+    said = _said.get()
+    if said is None or remark not in said:
+        tqdm.write(remark, file=sys.stderr)
+    if said is not None:
+        said.add(remark)
+
+
+def progress_bar(
+    description: str, total: int, unit: str, shown: bool = True, main: bool = False
+) -> tqdm:
     """Return a bar on standard error; a log gets an update every half minute."""
     interval = 0.2 if sys.stderr.isatty() else 30
+    passing = _said.get() is not None and not main
     return tqdm(
         desc=description,
         total=total,
         unit=unit,
         disable=not shown,
+        delay=_SLOW_SECONDS * passing,
+        leave=not passing,
         mininterval=interval,
         maxinterval=2 * interval + 10,
         dynamic_ncols=True,

@@ -22,6 +22,38 @@ HQ_NAMES = [
     for client in ("0001", "0014", "0003")
     for kind in ("0000_00_00_000", "0000_00_01_000", "0006_04_00_007", "0006_04_01_007")
 ]
+REPLAY = "{0}/real/client{1}_session01_webcam_authenticate_adverse_1.mov"
+REPLAY_ATTACK = (
+    "{0}/attack/hand/attack_print_client{1}_session01_highdef_photo_adverse.mov"
+)
+VIDEOS = {
+    "rose-youtu": [
+        f"{n}/{label}_NT_5s_g_E_{n}_1.mp4" for n in (2, 11, 13) for label in ("G", "Vl")
+    ],
+    "msu-mfsd": [
+        name.format(n)
+        for n in ("002", "053", "001")
+        for name in (
+            "scene01/real/real_client{}_laptop_SD_scene01.mov",
+            "scene01/attack/attack_client{}_android_SD_ipad_video_scene01.mp4",
+        )
+    ],
+    "casia-mfsd": [
+        f"{folder}/{video}.avi"
+        for folder in ("train_release/1", "train_release/16", "test_release/1")
+        for video in ("1", "HR_4")
+    ],
+    "idiap-replay-attack": [
+        name.format(*person)
+        for person in (("train", "001"), ("devel", "003"), ("test", "009"))
+        for name in (REPLAY, REPLAY_ATTACK)
+    ],
+    "oulu": [
+        f"{person}_{access}.avi"
+        for person in ("Train_files/1_1_01", "Dev_files/1_1_21", "Test_files/1_3_36")
+        for access in (1, 4)
+    ],
+}
 # Colour x, y and depth x, y of the calibrations for these dates.
 WMCA_MARKERS = [(363.3, 598.7, 189.3, 216.9), (700.7, 605.8, 302.8, 218.3),
                 (362.6, 1076.5, 188.1, 377.8), (695, 1075.5, 302.2, 377.3)]  # fmt: skip

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from bob_fas_cmfl.cli.options import database_options, open_task
-from bob_fas_cmfl.cli.resources import PadCommand
+from bob_fas_cmfl.cli.parsing import PadCommand
 from bob_fas_cmfl.errors import PadError
 
 EXAMPLES = """\b

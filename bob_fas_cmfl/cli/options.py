@@ -7,9 +7,17 @@ from typing import Any
 import click
 from clapper.click import ResourceOption
 
+from bob_fas_cmfl.cli.parsing import parse_directories
+from bob_fas_cmfl.experiments import resources
+
 
 class Option(ResourceOption):
     """An option whose variable may hold one value where several are allowed."""
+
+    def consume_value(self, ctx: click.Context, opts: Any) -> Any:
+        if not hasattr(ctx, "config_context"):  # The command takes no config chain.
+            return click.Option.consume_value(self, ctx, opts)
+        return super().consume_value(ctx, opts)
 
     def type_cast_value(self, ctx: click.Context, value: Any) -> Any:
         if self.multiple and isinstance(value, str | PathLike):
@@ -22,7 +30,35 @@ def option(*names: str, **settings: Any) -> Callable[[Any], Any]:
     return click.option(*names, cls=Option, **settings)
 
 
-_DATABASE_OPTIONS = (
+def together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Return one decorator that declares all these options."""
+
+    def declare(command: Any) -> Any:
+        for decorate in reversed(options):
+            command = decorate(command)
+        return command
+
+    return declare
+
+
+directory_option = option(
+    "--directory",
+    metavar="[NAME=]PATH",
+    multiple=True,
+    help="Where the database's files are; with NAME=, those of that database.",
+)
+allow_missing_option = option(
+    "--allow-missing", is_flag=True, help="Go on although files are absent."
+)
+set_option = option(
+    "--set",
+    "overrides",
+    metavar="STEP__PARAM=VALUE",
+    multiple=True,
+    help="Change a parameter, as in classifier__epochs=20. Can be repeated.",
+)
+#: What :func:`open_task` takes.
+database_options = together(
     option(
         "--database",
         "-d",
@@ -30,12 +66,7 @@ _DATABASE_OPTIONS = (
         help="A registered database, a manifest (.csv, .xlsx) or a config file.",
     ),
     option("--protocol", metavar="NAME", help="The database's protocol."),
-    option(
-        "--directory",
-        metavar="[NAME=]PATH",
-        multiple=True,
-        help="Where the database's files are; with NAME=, those of that database.",
-    ),
+    directory_option,
     option(
         "--train-on",
         metavar="DATABASE[:PROTOCOL]",
@@ -49,7 +80,7 @@ _DATABASE_OPTIONS = (
         show_default=True,
         help="With --train-on, whose dev group sets the threshold.",
     ),
-    option("--allow-missing", is_flag=True, help="Go on although files are absent."),
+    allow_missing_option,
     option(
         "--seed",
         type=click.IntRange(0, 2**32 - 1),
@@ -58,21 +89,13 @@ _DATABASE_OPTIONS = (
 )
 
 
-def database_options(command: Any) -> Any:
-    """Add the options that :func:`open_task` takes."""
-    for decorate in reversed(_DATABASE_OPTIONS):
-        command = decorate(command)
-    return command
-
-
 def open_task(options: dict[str, Any]) -> Any:
     """Return the :class:`Task` that the database options describe."""
-    from bob_fas_cmfl.cli import resources
     from bob_fas_cmfl.experiments.task import Task
 
     if options["database"] is None:
         raise click.UsageError("Name a database, such as demo, or a manifest.")
-    directories = resources.parse_directories(options["directory"] or ())
+    directories = parse_directories(options["directory"] or ())
     shared = {
         "allow_missing": options["allow_missing"] or None,
         "seed": options["seed"],

@@ -14,8 +14,8 @@ from bob_fas_cmfl.channels import COLOUR, PLANES
 from bob_fas_cmfl.databases import labels
 from bob_fas_cmfl.databases.base import GROUPS, PadDatabase, Record
 from bob_fas_cmfl.databases.split import split_subjects
-from bob_fas_cmfl.databases.table import Row, read_table
 from bob_fas_cmfl.errors import PadError
+from bob_fas_cmfl.table import Row, read_table
 
 REQUIRED = ("filename", "subject", "attack_type")
 FILE_COLUMNS = {name: "filename" if name == COLOUR else name for name in PLANES}

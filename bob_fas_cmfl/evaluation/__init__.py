@@ -1,1 +1,1 @@
-"""Thresholds, error rates and their tables."""
+"""Thresholds, error rates and intervals, and their tables, plots and report."""

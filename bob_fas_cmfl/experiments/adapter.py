@@ -17,6 +17,7 @@ from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.estimators.base import NeuralEstimator
 from bob_fas_cmfl.estimators.model_file import can_save, load_model, save_model
 from bob_fas_cmfl.estimators.shallow import ShallowEstimator
+from bob_fas_cmfl.evaluation.score_files import HEAD_PREFIX
 from bob_fas_cmfl.experiments.faces import FaceArray
 from bob_fas_cmfl.experiments.fingerprints import (
     digest,
@@ -26,9 +27,6 @@ from bob_fas_cmfl.experiments.fingerprints import (
 )
 from bob_fas_cmfl.files import whole_file
 from bob_fas_cmfl.training.batches import Rows, Selection
-
-#: Starts the name of each head's column in a score file.
-HEAD_PREFIX = "score_"
 
 
 def is_one_class(estimator: object) -> bool:
@@ -110,7 +108,9 @@ class Classifier(BaseEstimator):
         ):
             self.features = self.cache / "features" / encoder_key(estimator)
         fit = partial(estimator.fit, X, labels, subjects, **self._feature_memory(X))
-        key = model_key(estimator, (X.digests(), labels, subjects))
+        # Only the subjects' order counts: across databases, their names get a prefix.
+        people = np.unique(subjects, return_inverse=True)[1].tolist()
+        key = model_key(estimator, (X.digests(), labels, people))
         if not (self.cache and key and can_save(estimator)):
             fit()
             return
@@ -162,6 +162,7 @@ class Classifier(BaseEstimator):
                 float(scores[row]),
                 parent=sample,
                 failure=sample.data.failure(self.scoring_channels),
+                crops=sample.data.file,
                 **{name: float(column[row]) for name, column in columns.items()},
             )
             for row, sample in enumerate(samples)

@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from inspect import signature
 from typing import Any
 
-import click
 from sklearn.pipeline import Pipeline
 
 from bob_fas_cmfl.databases.base import Settings
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.estimators.base import NeuralEstimator
 from bob_fas_cmfl.estimators.reference import CHECKPOINT_SIZE
+from bob_fas_cmfl.progress import say
 
 _CHECKPOINT_CROPS = {
     "normalizer__deviations": 3,
@@ -89,6 +89,6 @@ class AdjustablePipeline(Pipeline):
                 applied[name] = offered[name]
         if applied:
             listed = " ".join(f"{name}={value!r}" for name, value in applied.items())
-            click.echo(f"Settings from {origin}: {listed}", err=True)
+            say(f"Settings from {origin}: {listed}")
         self.set_params(**applied)
         return applied

@@ -44,6 +44,11 @@ class Face:
         digests = {name: _pixel_digest(image) for name, image in images.items()}
         return cls(frame.index, digests, frame.faults, images)
 
+    @property
+    def file(self) -> Path | None:
+        """The cache's file that holds the pixels, if they are not in memory."""
+        return self.store if isinstance(self.store, Path) else None
+
     def failure(self, channels: Iterable[str]) -> str | None:
         """Say why it cannot be scored on these channels, if so."""
         absent = (name for name in channels if name not in self.digests)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -11,11 +12,13 @@ from bob_fas_cmfl.captures.capture import Capture
 
 if TYPE_CHECKING:
     from bob_fas_cmfl.estimators.base import NeuralEstimator
+    from bob_fas_cmfl.experiments.pipeline import PadPipeline
 
 _PACKAGE = Path(__file__).parents[1]
 _CROP_CODE = ("captures", "databases", "preprocessing", "experiments/faces.py")
 _CROP_LIBRARIES = ("av", "facenet-pytorch", "pillow", "torch")
 _MODEL_CODE = ("networks", "training", "estimators")
+_RUN_CODE = ("experiments/adapter.py", "experiments/frames.py")
 
 
 def digest(*parts: object) -> str:
@@ -70,6 +73,21 @@ def encoder_key(estimator: "NeuralEstimator") -> str:
         runtime.device.type,
         runtime.precision,
     )
+
+
+def captures_key(captures: Iterable[object]) -> str | None:
+    """Return the key of these captures before any step, if all of them have one."""
+    keys = [crops_key(c) if isinstance(c, Capture) else None for c in captures]
+    return digest(keys) if all(keys) else None
+
+
+def pipeline_key(pipeline: "PadPipeline") -> str | None:
+    """Return the key of all that a pipeline does, if it is made of our own steps."""
+    network = pipeline.classifier().network
+    if not (network and all(map(is_ours, pipeline.named_steps.values()))):
+        return None
+    steps = [(type(step).__name__, step.get_params()) for _, step in pipeline.steps]
+    return digest(_code_digest(_RUN_CODE, ()), encoder_key(network), steps)
 
 
 def is_ours(part: object) -> bool:

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -15,8 +16,8 @@ from bob_fas_cmfl.evaluation.rates import (
     settle_criterion,
     video_means,
 )
+from bob_fas_cmfl.evaluation.score_files import HEAD_PREFIX, head_columns
 from bob_fas_cmfl.evaluation.summary import group_table, head_table
-from bob_fas_cmfl.experiments.adapter import HEAD_PREFIX
 from bob_fas_cmfl.experiments.run_folder import RunFolder
 from bob_fas_cmfl.experiments.score_tables import has_unscored_type, scored_types
 
@@ -54,14 +55,13 @@ class Outcome:
         if self.dev is None:
             return {}
         return {
-            column.removeprefix(HEAD_PREFIX): {
+            head: {
                 "criterion": self.criterion,
                 "frame": frame,
                 "video": self._threshold(video_means(self.dev, column), column),
             }
-            for column in self.dev.columns
-            if column.startswith(HEAD_PREFIX)
-            and (frame := self._threshold(self.dev, column)) is not None
+            for head, column in head_columns(self.dev).items()
+            if (frame := self._threshold(self.dev, column)) is not None
         }
 
     def report(self) -> str:
@@ -131,8 +131,9 @@ class Outcome:
         ]
         if readable[0] != "dev" and self.threshold is not None:
             options = ["-T", repr(self.threshold)]
-        paths = [f"./{f}" if str(f).startswith("-") else str(f) for f in files]
+        paths = list(map(_as_argument, files))
         command = ["bob", "pad", "metrics", *(["-e"] if both else []), *options]
+        report = ["bob", "pad", "report", _as_argument(self.folder.path)]
         lines = ["Next:", f"  {shlex.join([*command, *paths])}"]
         if self.pooled and not any(map(has_unscored_type, self.tables.values())):
             worst = ["-rc", "pai", "-m", "apcer_ap,bpcer,acer"]
@@ -140,4 +141,10 @@ class Outcome:
                 "For the worst attack:",
                 f"  {shlex.join(command + worst + paths)}",
             ]
+        if "dev" in self.tables or "eval" in self.tables:
+            lines += ["For intervals and plots:", f"  {shlex.join(report)}"]
         return "\n".join(lines)
+
+
+def _as_argument(path: Path) -> str:
+    return f"./{path}" if str(path).startswith("-") else str(path)

@@ -17,7 +17,8 @@ from sklearn.pipeline import Pipeline, make_pipeline
 
 from bob_fas_cmfl.errors import PadError, first_few, unknown_name
 from bob_fas_cmfl.estimators.base import NeuralEstimator
-from bob_fas_cmfl.experiments.adapter import HEAD_PREFIX, Classifier
+from bob_fas_cmfl.evaluation.score_files import HEAD_PREFIX
+from bob_fas_cmfl.experiments.adapter import Classifier
 from bob_fas_cmfl.experiments.adjustable import AdjustablePipeline
 from bob_fas_cmfl.experiments.frames import Frames, with_capture
 from bob_fas_cmfl.experiments.run_folder import RunFolder
@@ -123,8 +124,7 @@ class PadPipeline(AdjustablePipeline):
 
         self.timings_: dict[str, float] = {}
         classifier = self.classifier(self.workplace_.cache)
-        needed = [s for s in X if s.is_bonafide or not classifier.one_class]
-        self.training_frames_ = self.crop(needed, "train")
+        self.training_frames_ = self.crop(self.lesson(X), "train")
         _check_survivors(self.training_frames_, classifier)
         start = perf_counter()
         self.classifier_ = self.workplace_.scheduler.train(
@@ -135,15 +135,24 @@ class PadPipeline(AdjustablePipeline):
             vars(own).update(vars(trained))  # A cluster's worker trains a copy.
         return self
 
+    def lesson(self, samples: Sequence[Sample]) -> list[Sample]:
+        """Return the training samples that are read: no attack, if it is one-class."""
+        one_class = self.classifier().one_class
+        return [sample for sample in samples if sample.is_bonafide or not one_class]
+
     def crop(self, samples: Sequence[Sample], group: str) -> list[Sample]:
         """Return one sample for each chosen frame of each capture."""
-        *steps, frames = self._halves()[0]
-        cropping = make_pipeline(
-            *(wrap(["sample"], step, delayed_output=False) for step in steps),
-            clone(frames).set_params(cache=self.workplace_.cache),
-        )
+        cropping = self.cropping(self.workplace_.cache)
         captures = [with_capture(sample) for sample in samples]
         return self._map(cropping, "transform", captures, f"crop {group}", "capture")
+
+    def cropping(self, cache: Path | None) -> Pipeline:
+        """Return the steps up to and including ``frames``, as one step on samples."""
+        *steps, frames = self._halves()[0]
+        return make_pipeline(
+            *(wrap(["sample"], step, delayed_output=False) for step in steps),
+            clone(frames).set_params(cache=cache),
+        )
 
     def score_group(
         self, samples: Sequence[Sample], group: str, method: str
@@ -241,6 +250,7 @@ def _check_survivors(frames: Sequence[Sample], classifier: Classifier) -> None:
 def _for_bob(scored: list[Sample]) -> list[Sample]:
     """Write ``nan`` as text: Bob saves a float NaN as a cell that it cannot read."""
     for sample in scored:
+        del sample.crops  # Bob would make it a column.
         for name, value in vars(sample).items():
             if (name == "data" or name.startswith(HEAD_PREFIX)) and isnan(value):
                 setattr(sample, name, "nan")

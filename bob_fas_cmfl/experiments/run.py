@@ -9,7 +9,6 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-import click
 import pandas as pd
 from bob.pipelines import Sample
 from sklearn.pipeline import Pipeline
@@ -21,6 +20,7 @@ from bob_fas_cmfl.errors import PadError, first_few, unknown_name
 from bob_fas_cmfl.estimators.model_file import can_save, save_model
 from bob_fas_cmfl.evaluation.rates import settle_criterion
 from bob_fas_cmfl.experiments import foreign
+from bob_fas_cmfl.experiments.crop_index import write_crop_index
 from bob_fas_cmfl.experiments.outcome import Outcome
 from bob_fas_cmfl.experiments.pipeline import PadPipeline, Workplace
 from bob_fas_cmfl.experiments.run_folder import RunFolder
@@ -30,6 +30,8 @@ from bob_fas_cmfl.experiments.score_tables import (
     score_table,
 )
 from bob_fas_cmfl.experiments.task import Task
+from bob_fas_cmfl.files import write_for_spreadsheets
+from bob_fas_cmfl.progress import say
 from bob_fas_cmfl.registry import describe
 
 _PACKAGES = ("bob_fas_cmfl", "bob.pad.base", "torch", "numpy", "scikit-learn", "dask")
@@ -104,7 +106,7 @@ class Experiment:
         pipeline.check_parameters(self.method)
         if set(counts := self._frame_counts()) - {DEFAULT_FRAMES}:
             listed = " or ".join(map(str, counts))
-            click.echo(f"Frames from each video: {listed}", err=True)
+            say(f"Frames from each video: {listed}")
         classifier = pipeline.classifier()
         if self.training:
             self.task.check_channels("train", classifier.channels)
@@ -124,9 +126,13 @@ class Experiment:
         )
 
     def run(
-        self, folder: RunFolder, workplace: Workplace, four_columns: bool = False
+        self,
+        folder: RunFolder,
+        workplace: Workplace,
+        keep_model: bool = True,
+        fingerprint: str | None = None,
     ) -> Outcome:
-        """Train, score, and fill the run folder."""
+        """Train, score, and fill the run folder. ``run.json`` keeps the fingerprint."""
         start = perf_counter()
         self._start_folder(folder)
         scored, timings = self._fit_and_score(workplace)
@@ -134,15 +140,17 @@ class Experiment:
         pooled = pool_if_needed(tables)
         for group, table in tables.items():
             folder.write_scores(group, table.drop(columns="failure"))
-            if four_columns:
-                folder.write_four_columns(group, table)
+        write_crop_index(folder, [s for group in scored.values() for s in group])
         failures = failure_table({**self._training_table(), **tables})
-        folder.write_for_people(folder.failures, failures)
+        write_for_spreadsheets(folder.failures, failures)
 
         outcome = Outcome(folder, tables, failures, self.criterion, pooled)
-        outcome.no_model_reason = self._save_model(folder, outcome)
+        if keep_model:
+            outcome.no_model_reason = self._save_model(folder, outcome)
         timings["total"] = perf_counter() - start
-        folder.write_record(self._record(outcome, timings))
+        folder.write_record(
+            {**self._record(outcome, timings), "fingerprint": fingerprint}
+        )
         return outcome
 
     def _start_folder(self, folder: RunFolder) -> None:
@@ -160,8 +168,8 @@ class Experiment:
         folder.set_aside_results(keep=[manifest.path for manifest in manifests])
         split = [m.as_table() for m in manifests if m.chooses_groups]
         if split:
-            folder.write_for_people(folder.split, pd.concat(split))
-            click.echo(f"Subjects were split by seed; see {folder.split}.", err=True)
+            write_for_spreadsheets(folder.split, pd.concat(split))
+            say(f"Subjects were split by seed; see {folder.split}.")
 
     def _fit_and_score(
         self, workplace: Workplace
@@ -174,7 +182,7 @@ class Experiment:
             )
         pipeline.fit(training, workplace=workplace)
         if pipeline.classifier_.reused:
-            click.echo("The cache holds this very model: no training needed.", err=True)
+            say("The cache holds this very model: no training needed.")
         scored = {g: pipeline.score_group(s, g, self.method) for g, s in groups.items()}
         return scored, pipeline.timings_
 
@@ -228,6 +236,10 @@ class Experiment:
             "precision": runtime and runtime.precision,
             "timings": {task: round(seconds, 2) for task, seconds in timings.items()},
             "training_loss": network and network.history_,
+            "counts": {
+                group: {"frames": len(table), "captures": table.video_key.nunique()}
+                for group, table in outcome.tables.items()
+            },
             "criterion": outcome.criterion,
             "threshold": outcome.threshold,
             "rates": {group: asdict(rates) for group, rates in outcome.rates.items()},

@@ -10,15 +10,16 @@ import pandas as pd
 
 from bob_fas_cmfl.databases.base import GROUPS
 from bob_fas_cmfl.errors import PadError
-from bob_fas_cmfl.files import whole_file
+from bob_fas_cmfl.files import whole_file, write_text
 from bob_fas_cmfl.settings import configured_folder
 
 _RESULTS = (
+    "run.json",
     *(f"scores-{group}{suffix}" for group in GROUPS for suffix in (".csv", "")),
     "model.safetensors",
-    "run.json",
     "failures.csv",
     "split.csv",
+    "crops.json",
 )
 
 
@@ -30,6 +31,7 @@ class RunFolder:
         self.model = self.path / "model.safetensors"
         self.failures = self.path / "failures.csv"
         self.split = self.path / "split.csv"
+        self.crops = self.path / "crops.json"
 
     def choose_cache(self, given: str | Path | None = None) -> Path:
         """Return the given cache, else the one in Bob's settings, else this run's."""
@@ -64,28 +66,25 @@ class RunFolder:
             ) from error
 
     def write_scores(self, group: str, table: pd.DataFrame) -> None:
-        """Write Bob's CSV format, in which only the literal ``nan`` marks a failure."""
+        """Write Bob's CSV format, and the four columns that its ``cross`` reads."""
         with whole_file(self.scores(group)) as draft:
+            # Bob takes only the literal ``nan`` for a failure.
             table.to_csv(draft, index=False, na_rep="nan")
-
-    def write_four_columns(self, group: str, table: pd.DataFrame) -> None:
-        """Write Bob's older format, in which two equal names mean bona fide."""
-        claimed, label, attack = (
-            table[column].astype(str).str.replace(r"\s", "_", regex=True)
-            for column in ("claimed_id", "test_label", "attack_type")
-        )
-        real = claimed.where(table.is_bonafide, "attack/" + attack)
-        lines = claimed + " " + real + " " + label + " " + table.score.astype(str)
-        with whole_file(self.scores(group).with_suffix("")) as draft:
-            draft.write_text("\n".join(lines) + "\n", encoding="utf-8")
-
-    def write_for_people(self, path: Path, table: pd.DataFrame) -> None:
-        """Write a CSV in which a spreadsheet takes no cell for a formula."""
-        guarded = table.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
-        with whole_file(path) as draft:
-            guarded.to_csv(draft, index=False)
+        write_text(self.scores(group).with_suffix(""), _four_columns(table))
 
     def write_record(self, record: Mapping[str, Any]) -> None:
-        """Write ``run.json``."""
-        with whole_file(self.path / "run.json") as draft:
-            draft.write_text(json.dumps(record, indent=2, default=str) + "\n")
+        """Write ``run.json``. It comes last, and so marks a finished run."""
+        text = json.dumps(record, indent=2, default=str)
+        write_text(self.path / "run.json", f"{text}\n")
+
+
+def _four_columns(table: pd.DataFrame) -> str:
+    """Return Bob's older format, in which two equal names mean bona fide."""
+    # Bob reads it as ASCII, with spaces between the cells and # before a comment.
+    claimed, label, attack = (
+        table[column].astype(str).str.replace(r'[\s"#]', "_", regex=True)
+        for column in ("claimed_id", "test_label", "attack_type")
+    )
+    real = claimed.where(table.is_bonafide, "attack/" + attack)
+    lines = claimed + " " + real + " " + label + " " + table.score.astype(str) + "\n"
+    return "".join(lines).encode("ascii", "backslashreplace").decode()

@@ -33,6 +33,14 @@ class Scheduler:
     client: Client | str | None = None
     partition_size: int | None = None
 
+    @property
+    def is_cluster(self) -> bool:
+        """Whether the workers may be on other machines."""
+        client = self.client
+        return isinstance(client, Client) and not isinstance(
+            client.cluster, LocalCluster
+        )
+
     def map(
         self, step: Any, method: str, samples: Sequence[Sample], title: str, unit: str
     ) -> list[Sample]:
@@ -72,8 +80,6 @@ class Scheduler:
 
         Local workers have one core each, and nobody sees their progress bars.
         """
-        if isinstance(self.client, Client) and not isinstance(
-            self.client.cluster, LocalCluster
-        ):
+        if isinstance(self.client, Client) and self.is_cluster:
             return self.client.submit(function, *arguments, pure=False).result()
         return function(*arguments)

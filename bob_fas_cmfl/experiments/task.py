@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,7 @@ class Task:
     target: Any
     sources: Sequence[Any] = ()
     dev_from_target: bool = False
+    _listed: dict[str, Samples] = field(default_factory=dict, init=False, repr=False)
 
     def databases(self, group: str) -> Sequence[Any]:
         """Return the databases that a group comes from."""
@@ -38,6 +39,11 @@ class Task:
 
     def samples(self, group: str) -> Samples:
         """Return a group's samples, with the settings that its databases agree on."""
+        if group not in self._listed:
+            self._listed[group] = self._list(group)
+        return self._listed[group]
+
+    def _list(self, group: str) -> Samples:
         databases = self.databases(group)
         lists = [_listed(database, group) for database in databases]
         for database, listed in zip(databases, lists, strict=True):

@@ -9,41 +9,8 @@ from bob_fas_cmfl.databases.msu_mfsd import MsuMfsd
 from bob_fas_cmfl.databases.oulu import Oulu
 from bob_fas_cmfl.databases.wmca import Wmca
 
-from downloads import WMCA_NAMES, place, write_release
+from downloads import VIDEOS, WMCA_NAMES, place, write_release
 from helpers import bob_pad, draw, read_scores, sets, small_run, write_video
-
-REPLAY = "{0}/real/client{1}_session01_webcam_authenticate_adverse_1.mov"
-REPLAY_ATTACK = (
-    "{0}/attack/hand/attack_print_client{1}_session01_highdef_photo_adverse.mov"
-)
-VIDEOS = {
-    "rose-youtu": [
-        f"{n}/{label}_NT_5s_g_E_{n}_1.mp4" for n in (2, 11, 13) for label in ("G", "Vl")
-    ],
-    "msu-mfsd": [
-        name.format(n)
-        for n in ("002", "053", "001")
-        for name in (
-            "scene01/real/real_client{}_laptop_SD_scene01.mov",
-            "scene01/attack/attack_client{}_android_SD_ipad_video_scene01.mp4",
-        )
-    ],
-    "casia-mfsd": [
-        f"{folder}/{video}.avi"
-        for folder in ("train_release/1", "train_release/16", "test_release/1")
-        for video in ("1", "HR_4")
-    ],
-    "idiap-replay-attack": [
-        name.format(*person)
-        for person in (("train", "001"), ("devel", "003"), ("test", "009"))
-        for name in (REPLAY, REPLAY_ATTACK)
-    ],
-    "oulu": [
-        f"{person}_{access}.avi"
-        for person in ("Train_files/1_1_01", "Dev_files/1_1_21", "Test_files/1_3_36")
-        for access in (1, 4)
-    ],
-}
 
 
 @pytest.fixture

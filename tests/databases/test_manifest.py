@@ -7,8 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from bob_fas_cmfl import Manifest
-from bob_fas_cmfl.databases import table
+from bob_fas_cmfl import Manifest, table
 
 from downloads import place
 from helpers import write_rows

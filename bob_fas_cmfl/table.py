@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,8 @@ from bob_fas_cmfl.errors import PadError
 
 MAX_ROWS = 1_000_000
 MAX_BYTES = 256 * 2**20
-_TITLE_ROWS = 100
-_SEPARATORS = ",;\t|"
+TITLE_ROWS = 100
+SEPARATORS = ",;\t|"
 # What Excel writes as "CSV UTF-8", "Unicode text" and, in the West, "CSV".
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
@@ -58,15 +59,22 @@ def _too_long(path: Path) -> PadError:
     )
 
 
-def _splits(path: Path) -> Iterator[Iterable[list[str]]]:
-    """Yield the text's rows under each separator. The header tells which is meant."""
-    decoded = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=1).best()
+def read_text(path: Path) -> str:
+    """Return a table's text, in whichever encoding a spreadsheet saved it."""
+    # Its own ranking takes some UTF-8 for Windows text, so the first that fits wins.
+    fitting = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=inf)
+    decoded = min(fitting, key=lambda fit: _ENCODINGS.index(fit.encoding), default=None)
     if decoded is None:
         raise PadError(f'{path} is not text. Save it as "CSV UTF-8" or as .xlsx.')
-    text = str(decoded)
-    if max(text.count("\n"), text.count("\r")) > MAX_ROWS + _TITLE_ROWS:
+    return str(decoded)
+
+
+def _splits(path: Path) -> Iterator[Iterable[list[str]]]:
+    """Yield the text's rows under each separator. The header tells which is meant."""
+    text = read_text(path)
+    if max(text.count("\n"), text.count("\r")) > MAX_ROWS + TITLE_ROWS:
         raise _too_long(path)
-    for separator in _SEPARATORS:
+    for separator in SEPARATORS:
         yield _split(path, text, separator)
 
 
@@ -103,7 +111,8 @@ def _shown(cell: Any) -> str:
     return "" if cell.value is None else str(cell.value)
 
 
-def _column_name(cell: str) -> str:
+def column_name(cell: str) -> str:
+    """Return a header's cell in lower case, with ``_`` for spaces."""
     name = re.sub(r"[\s_-]+", "_", cell.strip().lstrip("#").strip().lower())
     return {"file_name": "filename", "attacktype": "attack_type"}.get(name, name)
 
@@ -112,10 +121,10 @@ def _below_header(
     path: Path, table: Iterable[list[str]], required: Sequence[str]
 ) -> list[Row] | None:
     numbered = enumerate(table, 1)
-    for number, cells in islice(numbered, _TITLE_ROWS):
-        header = [_column_name(cell) for cell in cells]
+    for number, cells in islice(numbered, TITLE_ROWS):
+        header = [column_name(cell) for cell in cells]
         if len(set(required) & set(header)) > 1:
-            _check_header(f"{path}, row {number}", header, required)
+            check_header(f"{path}, row {number}", header, required)
             break
     else:
         return None
@@ -123,7 +132,7 @@ def _below_header(
     rows = []
     for number, cells in numbered:
         cells = [cell.strip() for cell in cells]
-        if number > MAX_ROWS + _TITLE_ROWS:
+        if number > MAX_ROWS + TITLE_ROWS:
             raise _too_long(path)
         if any(cells[len(header) :]) or _swallows_rows(cells, len(header)):
             raise PadError(
@@ -133,8 +142,7 @@ def _below_header(
             )
         # Tables that were joined end to end repeat the header.
         if any(cells) and not all(
-            _column_name(cell) == name
-            for cell, name in zip(cells, header, strict=False)
+            column_name(cell) == name for cell, name in zip(cells, header, strict=False)
         ):
             cells += [""] * (len(header) - len(cells))
             named = zip(header, cells, strict=False)
@@ -145,10 +153,11 @@ def _below_header(
 def _swallows_rows(cells: Sequence[str], columns: int) -> bool:
     """Tell an unclosed quote, which takes in later rows, from a note of two lines."""
     later_lines = (line for cell in cells for line in cell.splitlines()[1:])
-    return any(max(map(line.count, _SEPARATORS)) >= columns - 1 for line in later_lines)
+    return any(max(map(line.count, SEPARATORS)) >= columns - 1 for line in later_lines)
 
 
-def _check_header(place: str, header: Sequence[str], required: Sequence[str]) -> None:
+def check_header(place: str, header: Sequence[str], required: Sequence[str]) -> None:
+    """Refuse a header that lacks a column, or has one twice."""
     for name in required:
         if name not in header:
             raise PadError(

@@ -1,0 +1,102 @@
+"""``bob pad benchmark``: a paper's table from one command."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bob_fas_cmfl.cli.options import (
+    allow_missing_option,
+    directory_option,
+    option,
+    set_option,
+)
+from bob_fas_cmfl.cli.parsing import parse_directories, parse_overrides
+from bob_fas_cmfl.cli.workplace import open_workplace, work_options
+from bob_fas_cmfl.errors import PadError
+from bob_fas_cmfl.experiments import resources
+
+EXAMPLES = """\b
+Examples:
+  bob pad benchmark demo -o results/grid
+  bob pad benchmark cmfl-table-2 cmfl-table-4 --directory /data/hq -l slurm-cluster
+  bob pad benchmark my_grid.py --method hyp-oc --seed 0
+"""
+
+
+@click.command("benchmark", epilog=EXAMPLES)
+@click.argument("grids", metavar="GRID...", nargs=-1, required=True)
+@option(
+    "--method",
+    "-m",
+    "methods",
+    metavar="NAME",
+    multiple=True,
+    help="Run only this row, or add this method. Can be repeated.",
+)
+@option(
+    "--seed",
+    "seeds",
+    type=click.IntRange(0, 2**32 - 1),
+    multiple=True,
+    help="Use this seed in place of the grid's. Can be repeated.",
+)
+@directory_option
+@allow_missing_option
+@set_option
+@option("--output", "-o", default="benchmark", show_default=True, help="The folder.")
+@option("--keep-weights", is_flag=True, help="Leave a model file in each run's folder.")
+@option("--dry-run", is_flag=True, help="Show the plan, and stop.")
+@work_options
+def benchmark(grids: tuple[str, ...], **options: Any) -> None:
+    """Run grids of methods, protocols and seeds, and print their tables.
+
+    A GRID is a config file, or one of demo, cmfl-table-1 to 5, hyp-oc-table-1 to 5,
+    hyp-oc-curvature and hyp-oc-clipping. A second run does only what is missing.
+    Exits with 1 if any run failed.
+    """
+    from bob_fas_cmfl.experiments.benchmark import carry_out
+    from bob_fas_cmfl.experiments.grid_table import grid_table
+    from bob_fas_cmfl.experiments.plan import Plan
+    from bob_fas_cmfl.experiments.run_folder import RunFolder
+    from bob_fas_cmfl.progress import briefly, say
+
+    by_name = {Path(name).stem: _load_grid(name, options) for name in grids}
+    if len(by_name) < len(set(grids)):
+        raise PadError("Two grids have one name, so their tables would. Rename one.")
+    folder = RunFolder(options["output"])
+    with briefly():
+        plan = Plan(
+            list(by_name.values()),
+            folder.path,
+            parse_overrides(options["overrides"] or ()),
+            parse_directories(options["directory"] or ()),
+            options["allow_missing"],
+            options["keep_weights"],
+        )
+        say(plan.describe())
+        if options["dry_run"] or all(cell.failure for cell in plan.cells.values()):
+            raise SystemExit(bool(plan.failures()))
+        if plan.jobs():
+            cache = folder.choose_cache(options["cache"])
+            with open_workplace(options, cache) as workplace:
+                carry_out(plan, workplace)
+    for name, grid in by_name.items():
+        table = grid_table(plan, grid)
+        table.save(folder.path, name)
+        click.echo(f"\n{table.text()}")
+    say(f"\nThe tables (.txt, .csv, .tex, .rst) and runs are in {folder.path}.")
+    if failures := plan.failures():
+        raise PadError(f"Some runs have no scores.\n{failures}")
+
+
+def _load_grid(name: str, options: dict[str, Any]) -> Any:
+    from bob_fas_cmfl.experiments.grid import Grid
+
+    grid = resources.resource(name, "bob.pad.benchmark", "grid")
+    if not isinstance(grid, Grid):
+        raise PadError(f"In {name}, the variable grid must be a bob_fas_cmfl.Grid.")
+    if options["methods"]:
+        grid = grid.with_methods(options["methods"])
+    return replace(grid, seeds=options["seeds"] or grid.seeds)

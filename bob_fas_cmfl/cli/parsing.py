@@ -1,0 +1,80 @@
+"""The arguments and values that a user types."""
+
+import ast
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+from clapper.click import ConfigCommand
+
+from bob_fas_cmfl.errors import PadError
+from bob_fas_cmfl.experiments.resources import (
+    check_name,
+    explaining_missing_files,
+    is_manifest,
+)
+
+
+class PadCommand(ConfigCommand):
+    """Bob's chain of config files, which also takes a manifest and explains typos."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, entry_point_group="bob.pad.config", **options)
+        chain = next(p for p in self.params if isinstance(p, click.Argument))
+        chain.callback = _with_manifests(chain.callback)
+
+
+def _with_manifests(load_chain: Any) -> Callable[..., Any]:
+    def callback(context: Any, parameter: Any, names: Sequence[str]) -> Any:
+        manifests = [name for name in names if is_manifest(name)]
+        configs = [name for name in names if not is_manifest(name)]
+        if len(manifests) > 1:
+            raise PadError("Give one manifest. To train on another, use --train-on.")
+        for name in configs:
+            check_name(name, "bob.pad.config", "database, method or config")
+        with explaining_missing_files():
+            load_chain(context, parameter, configs)
+        if manifests:
+            context.config_context["database"] = manifests[0]
+        return names
+
+    return callback
+
+
+def parse_directories(texts: Sequence[str]) -> dict[str, str]:
+    """Return ``[NAME=]PATH`` values by name; ``""`` stands for the main database."""
+    directories = {}
+    for text in map(str, texts):
+        name, equals, path = text.partition("=")
+        if not equals or Path(text).is_dir():
+            name, path = "", text
+        if not Path(path).expanduser().is_dir():
+            raise PadError(f"The directory {path} does not exist. Check --directory.")
+        directories[name] = path
+    return directories
+
+
+def parse_overrides(texts: Sequence[str]) -> dict[str, Any]:
+    """Return ``STEP__PARAM=VALUE`` values by name."""
+    overrides = {}
+    for text in texts:
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise PadError(
+                f"--set {text} has no value. Write it like --set classifier__epochs=20."
+            )
+        overrides[name.strip()] = _parse_value(value.strip())
+    return overrides
+
+
+def _parse_value(text: str) -> Any:
+    words = {"none": None, "true": True, "false": False}
+    if text.lower() in words:
+        return words[text.lower()]
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        parts = [part.strip() for part in text.strip("[]()").split(",")]
+        is_list = len(parts) > 1 and all(part.isidentifier() for part in parts)
+        return tuple(parts) if is_list else text

@@ -1,0 +1,99 @@
+"""Confidence intervals that resample subjects, since a person's frames err together.
+
+Each draw gives every subject a random weight (the Bayesian bootstrap; Rubin, 1981).
+That alone covers far too little: a few subjects rarely include the one on whom a model
+fails. So each end of an interval also gives half a subject's weight to a person who
+was not seen, and who is as extreme as can be. With one frame for each subject, the
+result is Jeffreys' interval for a proportion, made a little wider.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import betaincinv
+
+CONFIDENCE = 0.95
+DRAWS = 2000
+MIN_SUBJECTS = 3
+# More subjects than this are resampled in as many blocks, which is just as valid.
+_MAX_BLOCKS = 500
+_UNSEEN_WEIGHT = 0.5
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A share from 0 to 1, or the difference of two.
+
+    Attributes
+    ----------
+    values
+        The figure itself, then its value in each draw.
+    subjects
+        How many people its scarcest class has.
+    effective
+        Likewise, less for people who have unequal numbers of frames.
+    floor
+        The lowest value that it can take.
+    """
+
+    values: np.ndarray
+    subjects: int
+    effective: float
+    floor: float = 0.0
+
+    @property
+    def value(self) -> float:
+        """The figure itself."""
+        return float(self.values[0])
+
+    def interval(self) -> tuple[float, float] | None:
+        """Return its bounds, or ``None`` if there are too few subjects."""
+        draws = self.values[1:]
+        if self.subjects < MIN_SUBJECTS or not len(draws):
+            return None
+        evenly = (np.arange(len(draws)) + 0.5) / len(draws)
+        unseen = betaincinv(_UNSEEN_WEIGHT, self.effective, evenly)
+        tail = (1 - CONFIDENCE) / 2
+        low = np.quantile(draws + unseen * (self.floor - draws), tail)
+        high = np.quantile(draws + unseen * (1 - draws), 1 - tail)
+        return min(float(low), self.value), max(float(high), self.value)
+
+    def minus(self, other: Estimate) -> Estimate:
+        """Return the paired difference. Both must come from the same subjects."""
+        return combined(self.values - other.values, [self, other], floor=-1.0)
+
+
+def combined(
+    values: np.ndarray, parts: Sequence[Estimate], floor: float = 0
+) -> Estimate:
+    """Return a figure that is no surer than the least sure of its parts."""
+    subjects = min(part.subjects for part in parts)
+    return Estimate(values, subjects, min(part.effective for part in parts), floor)
+
+
+class Resampling:
+    """Weights for a table's subjects. Tables of the same people get the same ones."""
+
+    def __init__(self, subjects: pd.Series, draws: int) -> None:
+        codes, names = pd.factorize(subjects)
+        self.people = np.argsort(np.argsort(np.asarray(names, dtype=object)))[codes]
+        self.blocks = min(len(names), _MAX_BLOCKS)
+        drawn = np.random.default_rng(0).exponential(size=(draws, self.blocks))
+        self.weights = np.vstack([np.ones(self.blocks), drawn])
+
+    def shares(self, rows: np.ndarray, bins: np.ndarray, count: int) -> Estimate:
+        """Return the share of these rows in each of ``count`` bins: draws x bins."""
+        people = self.people[rows]
+        cells = people % self.blocks * count + bins
+        tally = np.bincount(cells, minlength=self.blocks * count).reshape(-1, count)
+        totals = self.weights @ tally
+        sizes = np.bincount(people).astype(float)
+        return Estimate(
+            totals / totals.sum(axis=1, keepdims=True),
+            np.count_nonzero(sizes),
+            sizes.sum() ** 2 / (sizes**2).sum(),  # Kish's effective size.
+        )

@@ -1,0 +1,106 @@
+"""One table, for the terminal, a spreadsheet, LaTeX and reStructuredText.
+
+Names come from users, and stay text in each.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from textwrap import fill
+
+import pandas as pd
+from tabulate import tabulate
+
+from bob_fas_cmfl.files import write_for_spreadsheets, write_text
+
+_LATEX = str.maketrans(
+    {
+        **{mark: f"\\{mark}" for mark in "&%$#_{}"},
+        **{mark: f"{{{mark}}}" for mark in "[]*"},  # They would be options of \\.
+        "\\": r"\textbackslash{}",
+        "^": r"\textasciicircum{}",
+        "~": r"\textasciitilde{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "±": r"$\pm$",
+        "→": r"$\rightarrow$",
+    }
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells of text. The first ``labels`` columns are names, the others figures."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    notes: Sequence[str] = ()
+    labels: int = 1
+
+    def text(self) -> str:
+        """Return it for the terminal."""
+        header, *rows = ([one_line(c) for c in row] for row in self._all_rows())
+        aligned = ["left"] * self.labels + ["right"] * (len(header) - self.labels)
+        cells = tabulate(
+            rows, header, disable_numparse=True, colalign=aligned if rows else None
+        )
+        notes = [fill(one_line(note), 88) for note in self.notes]
+        return "\n".join(
+            [one_line(self.title), "", cells, *([""] * bool(notes)), *notes]
+        )
+
+    def latex(self) -> str:
+        """Return a ``table`` that needs the package ``booktabs``."""
+        header, *rows = (
+            " & ".join(map(_latex, row)) + r" \\" for row in self._all_rows()
+        )
+        columns = "l" * self.labels + "r" * (len(self.header) - self.labels)
+        caption = " ".join(map(_latex, [f"{self.title}.", *self.notes]))
+        return "\n".join(
+            [
+                r"\begin{table}",
+                r"\centering",
+                rf"\caption{{{caption}}}",
+                rf"\begin{{tabular}}{{{columns}}}",
+                *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
+                r"\end{tabular}",
+                r"\end{table}",
+            ]
+        )
+
+    def rst(self) -> str:
+        """Return a ``list-table``, and the notes as paragraphs."""
+        lines = [f".. list-table:: {_rst(self.title)}", "   :header-rows: 1", ""]
+        for row in self._all_rows():
+            lines += [f"   {' ' if i else '*'} - {_rst(c)}" for i, c in enumerate(row)]
+        table = "\n".join(line.rstrip() for line in lines)
+        return "\n\n".join([table, *map(_rst, self.notes)])
+
+    def save(self, folder: Path, name: str) -> None:
+        """Write ``name`` as ``.txt``, ``.tex``, ``.rst`` and ``.csv``."""
+        texts = {"txt": self.text(), "tex": self.latex(), "rst": self.rst()}
+        for suffix, text in texts.items():
+            write_text(folder / f"{name}.{suffix}", f"{text}\n")
+        cells = pd.DataFrame(self.rows, columns=self.header)
+        write_for_spreadsheets(folder / f"{name}.csv", cells)
+
+    def _all_rows(self) -> list[Sequence[str]]:
+        return [self.header, *self.rows]
+
+
+def one_line(text: str) -> str:
+    """Replace line breaks, and the control characters that steer a terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", text)
+
+
+def _latex(text: str) -> str:
+    return one_line(text).translate(_LATEX)
+
+
+def _rst(text: str) -> str:
+    escaped = re.sub(r"([\\*`_|:@\[<])", r"\\\1", one_line(text).strip())
+    # An escaped space is dropped, and keeps a start like "- " or "1. " from a list.
+    return f"\\ {escaped}" if re.match(r"\W|\w+[.)](\s|$)", escaped) else escaped

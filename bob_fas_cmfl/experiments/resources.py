@@ -1,0 +1,94 @@
+"""Turning what a user types into databases, pipelines and Dask clients."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from importlib.metadata import entry_points
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from clapper.config import load
+
+from bob_fas_cmfl.errors import PadError, unknown_name
+
+_MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
+
+
+def is_manifest(name: str) -> bool:
+    """Tell a table from a name or a config file."""
+    return name.lower().endswith(_MANIFEST_SUFFIXES)
+
+
+def check_name(name: str, group: str, kind: str, others: Sequence[str] = ()) -> None:
+    """Refuse a name that is no entry point, Python file or module."""
+    target = name.rsplit(":", 1)[0]
+    registered = sorted(entry_points(group=group).names)
+    if target in registered or Path(target).is_file():
+        return
+    if target.endswith(".py"):
+        raise PadError(f"The config file {target} does not exist. Check its path.")
+    try:
+        is_module = getattr(find_spec(target), "origin", None) is not None
+    except (ImportError, ValueError):
+        is_module = False
+    if not is_module:
+        raise unknown_name(kind, name, [*registered, *others])
+
+
+@contextmanager
+def explaining_missing_files() -> Iterator[None]:
+    """Turn a config's failed import into a message."""
+    try:
+        yield
+    except ImportError as error:
+        raise PadError(f"A config could not be loaded: {error}.") from error
+
+
+def resource(value: Any, group: str, variable: str, builtin: Sequence[str] = ()) -> Any:
+    """Load an entry point, module or file; return anything else as it is."""
+    while isinstance(value, str) and value not in builtin:
+        check_name(value, group, variable.replace("_", " "), builtin)
+        with explaining_missing_files():
+            value = load([value], entry_point_group=group, attribute_name=variable)
+    return value
+
+
+def open_database(
+    value: Any, directories: Mapping[str, str], is_target: bool = True, **options: Any
+) -> Any:
+    """Return the database, with its directory and the options that are not ``None``."""
+    from bob_fas_cmfl.databases.base import PadDatabase
+    from bob_fas_cmfl.databases.manifest import Manifest
+
+    if isinstance(value, str | Path) and is_manifest(str(value)):
+        database = Manifest(value)
+    else:
+        database = resource(value, "bob.pad.database", "database")
+    if isinstance(database, PadDatabase):
+        return database.in_directories(directories, is_target).configured(**options)
+    if (is_target and "" in directories) or options.get("protocol"):
+        raise PadError(
+            f"--protocol and --directory cannot change {type(database).__name__}, "
+            "which comes from another package. Set them in a config file, as that "
+            "package's manual shows."
+        )
+    return database
+
+
+def open_source(
+    text: Any, directories: Mapping[str, str], is_target: bool = False, **options: Any
+) -> Any:
+    """Return the database that ``DATABASE[:PROTOCOL]`` names."""
+    protocol = None
+    if isinstance(text, str) and not is_manifest(text):
+        text, _, protocol = text.partition(":")
+    return open_database(
+        text, directories, is_target, protocol=protocol or None, **options
+    )
+
+
+def refuse_unused(directories: Mapping[str, str], databases: Sequence[Any]) -> None:
+    """Refuse a ``NAME=PATH`` that no database of the run answers to."""
+    names = [n for db in databases for n in getattr(db, "directory_names", ())]
+    for name in directories.keys() - {"", *names}:
+        raise unknown_name("database in --directory", name, names)

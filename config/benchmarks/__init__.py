@@ -1,0 +1,1 @@
+"""Grids for ``bob pad benchmark``."""
