@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
 
-.PHONY: install demo test test-slow lint doc
+.PHONY: install demo test test-slow test-clusters bench lint doc
 
 install: $(READY)
 
@@ -17,10 +17,19 @@ demo: $(READY)
 	$(BIN)/bob pad vanilla-pad demo hyp-oc -o results/hyp-oc
 
 test: $(READY)
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
 test-slow: $(READY)
 	$(BIN)/pytest -m slow
+
+# As root on Debian, best in a throwaway machine: it installs both batch systems.
+test-clusters: $(READY)
+	tests/clusters/with-daemons $(BIN)/pytest -m cluster tests/clusters
+
+# The baseline needs Bob's own video reader and cropper.
+bench: $(READY)
+	$(BIN)/pip install --quiet --constraint constraints.txt bob.bio.video bob.bio.face
+	PYTHONPATH=tests $(BIN)/python -m benchmarks.run $(SECTIONS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -3,7 +3,17 @@
 from setuptools import find_packages, setup
 
 PACKAGE = "bob_fas_cmfl"
-COMMANDS = ["vanilla_pad", "check", "benchmark", "report"]
+COMMANDS = [
+    "vanilla_pad",
+    "check",
+    "benchmark",
+    "report",
+    "cache",
+    "score",
+    "recalibrate",
+    "export",
+]
+CLIENTS = ["sge-cluster", "slurm-cluster"]
 DATABASES = [
     "demo",
     "wmca",
@@ -65,6 +75,7 @@ setup(
         "bob.pad.pipeline": configs("pipelines", PIPELINES, ":pipeline"),
         "bob.pad.config": configs("databases", DATABASES)
         + configs("pipelines", PIPELINES),
+        "dask.client": configs("clients", CLIENTS, ":dask_client"),
         "bob.pad.transformer": [
             f"face-annotator = {PACKAGE}.preprocessing.annotator:FaceAnnotator",
             f"mad-normalizer = {PACKAGE}.preprocessing.normalizer:MADNormalizer",

@@ -10,7 +10,10 @@ _HOMES = {
     "ADFPAD": "estimators.deep_one_class",
     "CMFL": "estimators.cmfl",
     "Capture": "captures.capture",
+    "ClusterClient": "clusters.client",
     "DROCC": "estimators.deep_one_class",
+    "Decision": "deployment.detector",
+    "Detector": "deployment.detector",
     "FaceAnnotator": "preprocessing.annotator",
     "FaceCropper": "preprocessing.cropper",
     "Frames": "experiments.frames",
@@ -33,6 +36,7 @@ _HOMES = {
     "load_model": "estimators.model_file",
     "open_capture": "captures.opening",
     "save_model": "estimators.model_file",
+    "score": "deployment.detector",
     "transformer": "registry",
 }
 __all__ = list(_HOMES)

@@ -14,6 +14,10 @@ class CaptureError(PadError):
     """One capture cannot be read. A run scores it ``nan`` and goes on."""
 
 
+class ClusterError(PadError):
+    """The workers cannot do any work. It ends a whole grid."""
+
+
 def unknown_name(kind: str, name: object, choices: Iterable[str]) -> PadError:
     """Return the error for a mistyped name, suggesting the closest choice."""
     by_lower_case = {choice.lower(): choice for choice in choices}

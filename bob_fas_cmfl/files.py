@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from safetensors import SafetensorError
+
 from bob_fas_cmfl.errors import PadError
 
 if TYPE_CHECKING:
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
 @contextmanager
 def whole_file(path: Path) -> Iterator[Path]:
     """Yield a draft to write, and rename it to ``path`` if the block succeeds."""
-    draft = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    draft = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         draft.touch()
@@ -26,14 +28,21 @@ def whole_file(path: Path) -> Iterator[Path]:
         yield draft
         draft.chmod(mode)
         draft.replace(path)
-    except OSError as error:
+    except (OSError, SafetensorError) as error:
+        cause = getattr(error, "strerror", None) or error
         raise PadError(
-            f"Cannot write {path}: {error.strerror or error}. Choose a folder that "
-            "you can write to and that has free space."
+            f"Cannot write {path}: {cause}. Choose a folder that you can write to and "
+            "that has free space."
         ) from error
     finally:
         if os.path.exists(draft):
             draft.unlink()
+
+
+def remove_drafts(folder: Path) -> None:
+    """Delete what killed processes left. Nobody else may be writing in the folder."""
+    for draft in folder.glob(f".{'[0-9a-f]' * 32}.part"):
+        draft.unlink()
 
 
 def write_text(path: Path, text: str) -> None:
@@ -42,10 +51,15 @@ def write_text(path: Path, text: str) -> None:
         draft.write_text(text, encoding="utf-8")
 
 
+def as_text_cell(text: str) -> str:
+    """Put ``'`` before what a spreadsheet would take for a formula."""
+    return re.sub(r"^(\s*[=+\-@]|[\t\r])", r"'\1", text)
+
+
 def write_for_spreadsheets(path: Path, table: "pd.DataFrame") -> None:
-    """Write a CSV in which a spreadsheet takes no cell for a formula."""
-    formula, guard = r"^(\s*[=+\-@]|[\t\r])", r"'\1"
-    guarded = table.replace(formula, guard, regex=True)
-    guarded.columns = [re.sub(formula, guard, name) for name in table.columns]
+    """Write a CSV in which no text is taken for a formula."""
+    guarded = table.map(
+        lambda cell: as_text_cell(cell) if isinstance(cell, str) else cell
+    )
     with whole_file(path) as draft:
-        guarded.to_csv(draft, index=False)
+        guarded.rename(columns=as_text_cell).to_csv(draft, index=False)

@@ -1,7 +1,7 @@
 """Progress bars and remarks that suit both a terminal and a cluster's log file."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -9,6 +9,23 @@ from tqdm import tqdm
 
 _SLOW_SECONDS = 5
 _said: ContextVar[set[str] | None] = ContextVar("said", default=None)
+_listener: ContextVar[Callable[[str], object] | None] = ContextVar("tell", default=None)
+
+
+@contextmanager
+def forwarded(tell: Callable[[str], object]) -> Iterator[None]:
+    """On a worker, whose bars nobody sees: send remarks and milestones to ``tell``."""
+    token = _listener.set(tell)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def milestone(text: str) -> None:
+    """Repeat what a bar shows, for a user who is elsewhere."""
+    if tell := _listener.get():
+        tell(text)
 
 
 @contextmanager
@@ -24,7 +41,9 @@ def briefly() -> Iterator[None]:
 def say(remark: str) -> None:
     """Write a line to standard error, clear of any bar."""
     said = _said.get()
-    if said is None or remark not in said:
+    if tell := _listener.get():
+        tell(remark)
+    elif said is None or remark not in said:
         tqdm.write(remark, file=sys.stderr)
     if said is not None:
         said.add(remark)

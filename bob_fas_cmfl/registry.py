@@ -1,5 +1,6 @@
 """Transformers and extractors by name, through the ``bob.pad.transformer`` group."""
 
+from collections.abc import Mapping
 from importlib.metadata import entry_points
 from typing import Any
 
@@ -8,12 +9,25 @@ from bob_fas_cmfl.errors import unknown_name
 GROUP = "bob.pad.transformer"
 
 
-def transformer(name: str, **parameters: Any) -> Any:
-    """Build the registered transformer ``name``, such as ``"cmfl-extractor"``."""
+def _registered(name: str) -> Any:
     registered = entry_points(group=GROUP)
     if name not in registered.names:
         raise unknown_name("transformer", name, sorted(registered.names))
-    return registered[name].load()(**parameters)
+    return registered[name].load()
+
+
+def transformer(name: str, **parameters: Any) -> Any:
+    """Build the registered transformer ``name``, such as ``"cmfl-extractor"``."""
+    return _registered(name)(**parameters)
+
+
+def rebuild(description: Mapping[str, Any], base: type) -> Any:
+    """Undo :func:`describe`. A file can name only registered subclasses of ``base``."""
+    kind = _registered(description["name"])
+    if not (isinstance(kind, type) and issubclass(kind, base)):
+        raise TypeError(f"{description['name']} is no {base.__name__}.")
+    parameters = description["parameters"].items()
+    return kind(**{k: tuple(v) if isinstance(v, list) else v for k, v in parameters})
 
 
 def describe(step: Any) -> dict[str, Any] | None:

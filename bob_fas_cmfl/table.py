@@ -16,12 +16,18 @@ from bob_fas_cmfl.errors import PadError
 MAX_ROWS = 1_000_000
 MAX_BYTES = 256 * 2**20
 TITLE_ROWS = 100
-SEPARATORS = ",;\t|"
+# A lone column fits any, and then the first splits no name.
+SEPARATORS = "\t,;|"
 # What Excel writes as "CSV UTF-8", "Unicode text" and, in the West, "CSV".
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 #: A row's number as a spreadsheet shows it, and its cells by column.
 Row = tuple[int, dict[str, str]]
+
+
+def is_table(name: str) -> bool:
+    """Tell a table's file from a resource's name, a config or a capture."""
+    return name.lower().endswith((".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods"))
 
 
 def read_table(path: Path, required: Sequence[str]) -> list[Row]:
@@ -34,12 +40,13 @@ def read_table(path: Path, required: Sequence[str]) -> list[Row]:
             raise _too_long(path)
         if path.suffix.lower() in (".xls", ".ods"):
             raise PadError(f"{path} cannot be read in this format. Save it as .xlsx.")
-        tables = _sheets(path) if path.suffix.lower() == ".xlsx" else _splits(path)
-        found = [
+        is_workbook = path.suffix.lower() == ".xlsx"
+        fitting = (
             rows
-            for table in tables
+            for table in (_sheets(path) if is_workbook else _splits(path))
             if (rows := _below_header(path, table, required)) is not None
-        ]
+        )
+        found = list(islice(fitting, 2 if is_workbook else 1))
     except OSError as error:
         raise PadError(f"Cannot read {path}: {error.strerror}.") from error
     if not found:
@@ -123,7 +130,7 @@ def _below_header(
     numbered = enumerate(table, 1)
     for number, cells in islice(numbered, TITLE_ROWS):
         header = [column_name(cell) for cell in cells]
-        if len(set(required) & set(header)) > 1:
+        if len(set(required) & set(header)) >= min(2, len(required)):
             check_header(f"{path}, row {number}", header, required)
             break
     else:

@@ -1,6 +1,7 @@
 """Generated files and short runs that tests share."""
 
 import csv
+import time
 from pathlib import Path
 
 import av
@@ -82,6 +83,13 @@ def bob_pad(*arguments, fails=False):
     result = CliRunner().invoke(pad, list(map(str, arguments)), catch_exceptions=False)
     assert bool(result.exit_code) == fails, result.output
     return result
+
+
+def wait_for(condition, seconds, pause=0.1):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "It never happened."
+        time.sleep(pause)
 
 
 def sets(*overrides):

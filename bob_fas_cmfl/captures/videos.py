@@ -73,13 +73,14 @@ class VideoStream(Stream):
         self, container: Any, video: Any, indices: Sequence[int]
     ) -> Iterator[Any]:
         times, key_times = self._timeline()
-        frames, reached = container.decode(video), times[0]
-        for time in (times[index] for index in indices):
+        wanted = [times[index] for index in indices]
+        frames, reached = _decoded(container, video, set(wanted)), times[0]
+        for time in wanted:
             keys_before = bisect_right(key_times, time)
             if keys_before > bisect_right(key_times, reached):
                 # A seek to `time` itself can land on the key frame just after it.
                 container.seek(key_times[keys_before - 1], stream=video)
-                frames = container.decode(video)
+                frames = _decoded(container, video, set(wanted))
             yield next((frame for frame in frames if frame.pts >= time), None)
             reached = time
 
@@ -93,6 +94,14 @@ class VideoStream(Stream):
             )
         wide = frame.format.components[0].bits > 8
         return frame.to_ndarray(format="gray16le" if wide else "gray")
+
+
+def _decoded(container: Any, video: Any, wanted: set[int]) -> Iterator[Any]:
+    """Decode the frames with these times, and only those others that they rest on."""
+    for packet in container.demux(video):
+        needed = packet.pts in wanted or not packet.size
+        video.codec_context.skip_frame = "DEFAULT" if needed else "NONREF"
+        yield from packet.decode()
 
 
 def _skip_to(frames: Iterator[Any], indices: Sequence[int]) -> Iterator[Any]:

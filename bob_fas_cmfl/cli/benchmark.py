@@ -79,8 +79,9 @@ def benchmark(grids: tuple[str, ...], **options: Any) -> None:
         if options["dry_run"] or all(cell.failure for cell in plan.cells.values()):
             raise SystemExit(bool(plan.failures()))
         if plan.jobs():
-            cache = folder.choose_cache(options["cache"])
-            with open_workplace(options, cache) as workplace:
+            # Its models stay out of a shared cache, since it deletes them.
+            places = folder.choose_cache(options["cache"]), folder.own_cache
+            with folder.occupied(), open_workplace(options, *places) as workplace:
                 carry_out(plan, workplace)
     for name, grid in by_name.items():
         table = grid_table(plan, grid)

@@ -12,8 +12,8 @@ from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.experiments.resources import (
     check_name,
     explaining_missing_files,
-    is_manifest,
 )
+from bob_fas_cmfl.table import is_table
 
 
 class PadCommand(ConfigCommand):
@@ -27,8 +27,8 @@ class PadCommand(ConfigCommand):
 
 def _with_manifests(load_chain: Any) -> Callable[..., Any]:
     def callback(context: Any, parameter: Any, names: Sequence[str]) -> Any:
-        manifests = [name for name in names if is_manifest(name)]
-        configs = [name for name in names if not is_manifest(name)]
+        manifests = [name for name in names if is_table(name)]
+        configs = [name for name in names if not is_table(name)]
         if len(manifests) > 1:
             raise PadError("Give one manifest. To train on another, use --train-on.")
         for name in configs:

@@ -1,13 +1,17 @@
 """The options that say where work runs, and what they start."""
 
+import re
+import signal
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
 
 from bob_fas_cmfl.cli.options import option, together
+from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.experiments import resources
 
 work_options = together(
@@ -22,9 +26,10 @@ work_options = together(
         "-l",
         metavar="NAME|FILE",
         type=click.UNPROCESSED,
-        default="single-threaded",
+        default="auto",
         show_default=True,
-        help="A Dask scheduler, a registered client such as local-parallel, or a file.",
+        help="auto (this machine's cores), sge-cluster, slurm-cluster, a client of "
+        "Bob's such as local-parallel, a Dask scheduler's name or address, or a file.",
     ),
     option(
         "--dask-partition-size",
@@ -36,31 +41,69 @@ work_options = together(
         "--dask-n-workers",
         "-n",
         type=click.IntRange(1),
-        help="The number of workers that the client's cluster starts with.",
+        help="The number of workers to start, or the most jobs on our clusters.",
     ),
     option("--no-dask", is_flag=True, help="Run without Dask."),
 )
 
 
 @contextmanager
-def open_workplace(options: dict[str, Any], cache: Path | None) -> Iterator[Any]:
+def open_workplace(
+    options: dict[str, Any], cache: Path | None, models: Path | None = None
+) -> Iterator[Any]:
     """Start the client, and close it after. Call it once the run is checked."""
-    from dask.base import named_schedulers
-
-    from bob_fas_cmfl.experiments.pipeline import Workplace
     from bob_fas_cmfl.experiments.scheduling import Scheduler
+    from bob_fas_cmfl.experiments.workplace import Workplace
 
-    given = None if options["no_dask"] else options["dask_client"]
-    client = resources.resource(
-        given, "dask.client", "dask_client", list(named_schedulers)
-    )
-    cluster = getattr(client, "cluster", None)
-    if cluster is not None and options["dask_n_workers"]:
-        cluster.scale(options["dask_n_workers"])
+    with ExitStack() as stack:
+        stack.enter_context(_ending_tidily())
+        given = None if options["no_dask"] else options["dask_client"]
+        client = _open_client(given)
+        cluster = getattr(client, "cluster", None)
+        if client is not given:
+            for part in (cluster, client):
+                stack.callback(getattr(part, "close", lambda: None))
+        if count := options["dask_n_workers"]:
+            if hasattr(client, "pools"):
+                client.pools[0].limit = count
+            elif cluster is not None:
+                cluster.scale(count)
+        scheduler = Scheduler(client, options["dask_partition_size"])
+        yield stack.enter_context(closing(Workplace(scheduler, cache, models)))
+
+
+def _open_client(given: Any) -> Any:
+    from dask.base import named_schedulers
+    from distributed import Client
+
+    from bob_fas_cmfl.experiments.scheduling import AUTO
+
+    if not (
+        isinstance(given, str) and re.fullmatch(r"(\w+://)?[\w.:\[\]-]+:\d+", given)
+    ):
+        names = [AUTO, *named_schedulers]
+        return resources.resource(given, "dask.client", "dask_client", names)
     try:
-        yield Workplace(Scheduler(client, options["dask_partition_size"]), cache)
+        return Client(given)
+    except OSError as error:
+        raise PadError(
+            f"No Dask scheduler answers at {given}. Start it, or check the address."
+        ) from error
+
+
+@contextmanager
+def _ending_tidily() -> Iterator[None]:
+    """Treat ``kill`` and a closed terminal as Ctrl-C, so that no job is left behind."""
+    in_main = threading.current_thread() is threading.main_thread()
+    caught = [
+        number
+        for number in (signal.SIGTERM, signal.SIGHUP)
+        if in_main and signal.getsignal(number) == signal.SIG_DFL  # Not under nohup.
+    ]
+    for number in caught:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
     finally:
-        if client is not given and hasattr(client, "close"):
-            client.close()
-            if cluster is not None:
-                cluster.close()
+        for number in caught:
+            signal.signal(number, signal.SIG_DFL)

@@ -1,6 +1,5 @@
 """A user's own captures, listed in a CSV file or a spreadsheet."""
 
-import os
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from functools import cached_property
@@ -10,15 +9,15 @@ from typing import Any
 import pandas as pd
 
 from bob_fas_cmfl.captures.recording import Recording
-from bob_fas_cmfl.channels import COLOUR, PLANES
+from bob_fas_cmfl.channels import COLOUR
 from bob_fas_cmfl.databases import labels
 from bob_fas_cmfl.databases.base import GROUPS, PadDatabase, Record
+from bob_fas_cmfl.databases.finder import FILE_COLUMNS, Finder
 from bob_fas_cmfl.databases.split import split_subjects
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.table import Row, read_table
 
 REQUIRED = ("filename", "subject", "attack_type")
-FILE_COLUMNS = {name: "filename" if name == COLOUR else name for name in PLANES}
 _KNOWN = (*REQUIRED, "group", *FILE_COLUMNS.values())
 # Other names for the group column. Ignoring one would replace the user's split.
 _GROUP_ALIASES = ("split", "set", "subset", "partition")
@@ -110,7 +109,7 @@ class Manifest(PadDatabase):
 
     def _parse_rows(self) -> Iterator[Record]:
         root = Path(self.directory or self.path.parent).expanduser().absolute()
-        finder, subjects, has_groups = _Finder(root), _Subjects(), self.has_groups
+        finder, subjects, has_groups = Finder(root), _Subjects(), self.has_groups
         first_rows: dict[object, int] = {}
         keys: set[str] = set()
         for number, cells in self.rows:
@@ -160,32 +159,3 @@ class _Subjects:
                 "spreadsheet may have dropped zeros. Write one person's name one way."
             )
         return first
-
-
-class _Finder:
-    """Finds files as Windows and macOS would: with backslashes, in any case."""
-
-    def __init__(self, root: Path) -> None:
-        self.root = os.path.normpath(root)
-        self.listings: dict[str, dict[str, list[str]]] = {}
-
-    def find(self, cell: str) -> Path:
-        """Return the file that a cell names, or where it should be."""
-        name = os.path.expanduser(cell.replace("\\", "/"))
-        return Path(self._existing(os.path.normpath(os.path.join(self.root, name))))
-
-    def key(self, path: Path) -> str:
-        """Return the name that score files show."""
-        return os.path.relpath(path, self.root).replace(os.sep, "/")
-
-    def _existing(self, path: str) -> str:
-        folder, name = os.path.split(path)
-        if not name or os.path.exists(path):
-            return path
-        folder = self._existing(folder)
-        if folder not in self.listings:
-            listing = self.listings[folder] = {}
-            for entry in os.listdir(folder) if os.path.isdir(folder) else ():
-                listing.setdefault(labels.fold(entry), []).append(entry)
-        matches = self.listings[folder].get(labels.fold(name), [])
-        return os.path.join(folder, matches[0] if len(matches) == 1 else name)

@@ -15,7 +15,6 @@ import torch
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
-from torch import Tensor
 
 from bob_fas_cmfl.channels import COLOUR, count_planes
 from bob_fas_cmfl.errors import PadError
@@ -27,6 +26,7 @@ from bob_fas_cmfl.networks.weights import CATALOGUE, Weights, WeightSet, locate
 from bob_fas_cmfl.parameters import Rule, enforce, one_of, whole
 from bob_fas_cmfl.training.batches import Rows, Selection, map_batches
 from bob_fas_cmfl.training.runtime import PRECISIONS, Runtime
+from bob_fas_cmfl.training.scorers import scorer
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -47,7 +47,8 @@ class NeuralEstimator(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
         The seed of all chance in training.
     precision, device
         ``"auto"``, ``"float32"`` or ``"bfloat16"``; ``"auto"``, ``"cpu"`` or
-        ``"cuda"``. Both can be changed after fitting.
+        ``"cuda"``. Both can be changed after fitting. ``"auto"`` takes bfloat16 for
+        CMFL and Hyp-OC on hardware that has it.
     verbose
         Whether training shows a progress bar.
 
@@ -64,6 +65,8 @@ class NeuralEstimator(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
     thresholds_
         For each head, the ``criterion`` and the thresholds for a ``frame`` and for
         a ``video``'s mean. A run sets them from its dev group.
+    preprocessing_
+        The steps that crop its faces, as a run's model file describes them.
     """
 
     backbone: str
@@ -88,6 +91,8 @@ class NeuralEstimator(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
     }
     #: Whether it learns from bona fide faces alone.
     one_class: ClassVar[bool] = False
+    #: Where its own backbone was measured to decide in bfloat16 as in float32.
+    bfloat16_stages: ClassVar[tuple[str, ...]] = ()
     #: The smallest side of a face that its network can take.
     min_size: ClassVar[int] = 32
     #: How its authors' code differs, if their checkpoints can be loaded.
@@ -139,9 +144,10 @@ class NeuralEstimator(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
         enforce(self.rules, self)
         self._named_weights()
 
-    def runtime(self) -> Runtime:
-        """Return the device and precision that it would use on this machine."""
-        return Runtime.choose(self.device, self.precision)
+    def runtime(self, stage: str = "scoring") -> Runtime:
+        """Return the device and precision for ``"training"`` or ``"scoring"`` here."""
+        may_reduce = stage in self.bfloat16_stages and not self.uses_timm
+        return Runtime.choose(self.device, self.precision, may_reduce)
 
     def _named_weights(self) -> Mapping[str, WeightSet]:
         if self.uses_timm:
@@ -212,6 +218,7 @@ class NeuralEstimator(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
         self.licence_ = licence
         self.trained_with_ = self.training_parameters()
         self.thresholds_: dict[str, dict[str, Any]] = {}
+        self.preprocessing_: Mapping[str, Any] | None = None
         self.classes_ = np.array([0, 1])
         return self
 
@@ -226,7 +233,7 @@ class NeuralEstimator(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
 
     def head_scores(self, X: Rows) -> dict[str, np.ndarray]:
         """Return every head's scores from one pass."""
-        scores = self._apply(lambda faces: self.network_(faces), X, self.channels)
+        scores = self._apply(lambda network: network, X, self.channels)
         return dict(zip(self.heads, scores.T.astype(np.float64), strict=True))
 
     def decision_function(self, X: Rows) -> np.ndarray:
@@ -246,17 +253,18 @@ class NeuralEstimator(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
 
     def transform(self, X: Rows) -> np.ndarray:
         """Return the embeddings, N x D."""
-        return self._apply(lambda faces: self.network_.embed(faces), X, self.channels)
+        return self._apply(lambda network: network.embed, X, self.channels)
 
     def _apply(
-        self, function: Callable[[Tensor], Tensor], X: Rows, channels: Sequence[str]
+        self, part: Callable[[Any], Any], X: Rows, channels: Sequence[str]
     ) -> np.ndarray:
+        """Run the faces through the function that ``part`` picks from the network."""
         check_is_fitted(self)
         self.check()
         faces = self._faces(X, channels)
         _check_size(faces, self.size_)
         runtime = self.runtime()
-        self.network_.to(runtime.device)
+        function = part(scorer(self.network_, runtime))
         return np.concatenate(list(map_batches(function, faces, runtime)))
 
     def _faces(self, X: Rows, channels: Sequence[str]) -> Selection:

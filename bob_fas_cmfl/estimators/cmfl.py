@@ -78,6 +78,7 @@ class CMFL(TrainedEstimator):
         "sigmoid_embedding": FLAG,
         "validation_share": FRACTION,
     }
+    bfloat16_stages = ("training", "scoring")
     reference = Reference(
         "cmfl",
         parameters={
@@ -136,7 +137,7 @@ class CMFL(TrainedEstimator):
             return super().decision_function(X)
         position = self.channels.index(self.head)
         scores = self._apply(
-            lambda images: self.network_.branches[position](images),
+            lambda network: network.branches[position],
             X,
             self.head_channels,
         )

@@ -106,6 +106,7 @@ class HypOC(AdaptiveNoiseEstimator):
         "riemannian": one_of("parameters", "points"),
         "vggface_unit_range": FLAG,
     }
+    bfloat16_stages = ("scoring",)
     reference = Reference(
         "hyp-oc",
         parameters={

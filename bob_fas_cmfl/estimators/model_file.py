@@ -18,7 +18,8 @@ from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.estimators.base import NeuralEstimator
 from bob_fas_cmfl.files import whole_file
 from bob_fas_cmfl.networks.tensor_files import trained_method
-from bob_fas_cmfl.registry import describe, transformer
+from bob_fas_cmfl.registry import describe, rebuild, transformer
+from bob_fas_cmfl.sealed import checksum
 
 FORMAT_VERSION = 1
 _METADATA_KEY = "bob_fas_cmfl"
@@ -47,7 +48,7 @@ def save_model(
         "format_version": FORMAT_VERSION,
         "written_by": __version__,
         "estimator": describe(as_trained),
-        "preprocessing": preprocessing,
+        "preprocessing": preprocessing or estimator.preprocessing_,
         "size": estimator.size_,
         "history": estimator.history_,
         "licence": estimator.licence_,
@@ -55,7 +56,8 @@ def save_model(
     }
     state = estimator.network_.state_dict()
     tensors = {name: tensor.cpu().contiguous() for name, tensor in state.items()}
-    metadata = {_METADATA_KEY: json.dumps(description, default=_plain)}
+    text = json.dumps(description, default=_plain)
+    metadata = {_METADATA_KEY: text, "crc": _checksum(tensors, text)}
     with whole_file(Path(path)) as draft:
         save_file(tensors, draft, metadata)
 
@@ -70,24 +72,48 @@ def load_model(path: str | os.PathLike[str]) -> NeuralEstimator:
         return _load_checkpoint(Path(path))
     try:
         with safe_open(path, "pt") as file:
-            description = json.loads((file.metadata() or {})[_METADATA_KEY])
-            if description["format_version"] > FORMAT_VERSION:
-                raise PadError(
-                    f"{path} was written by bob_fas_cmfl {description['written_by']}, "
-                    f"in a format that {__version__} cannot read. Upgrade the package."
-                )
+            metadata = file.metadata() or {}
+            description = json.loads(metadata[_METADATA_KEY])
+        if description["format_version"] > FORMAT_VERSION:
+            raise PadError(
+                f"it was written by bob_fas_cmfl {description.get('written_by')}, in a "
+                f"format that {__version__} cannot read. Upgrade the package."
+            )
         # Copies, since mapped tensors would change, or vanish, with the file.
         tensors = {name: tensor.clone() for name, tensor in load_file(path).items()}
+        if "crc" in metadata and metadata["crc"] != _checksum(
+            tensors, metadata[_METADATA_KEY]
+        ):
+            raise ValueError("checksum")
         return _rebuild(description, tensors)
-    except PadError:
-        raise
+    except PadError as error:
+        raise PadError(f"Cannot open the model {path}: {error}") from error
     except OSError as error:
-        raise PadError(f"Cannot open the model {path}: {error}.") from error
-    except (SafetensorError, ValueError, LookupError, TypeError, RuntimeError) as error:
+        raise PadError(
+            f"Cannot open the model {path}: {error}. Name a run's model.safetensors."
+        ) from error
+    except (
+        SafetensorError,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        RuntimeError,
+    ) as error:
         raise PadError(
             f"{path} is damaged, or is no model of this package "
             f"({type(error).__name__}). Copy a run's model.safetensors again."
         ) from error
+
+
+def model_checksum(path: Path) -> str:
+    """Return the checksum in a file that :func:`save_model` wrote."""
+    with safe_open(path, "pt") as file:
+        return file.metadata()["crc"]
+
+
+def _checksum(tensors: Mapping[str, torch.Tensor], text: str) -> str:
+    return checksum({name: tensor.numpy() for name, tensor in tensors.items()}, text)
 
 
 def _load_checkpoint(path: Path) -> NeuralEstimator:
@@ -107,15 +133,8 @@ def _load_checkpoint(path: Path) -> NeuralEstimator:
 def _rebuild(
     description: Mapping[str, Any], tensors: dict[str, torch.Tensor]
 ) -> NeuralEstimator:
-    stored = description["estimator"]
-    parameters = {
-        name: tuple(value) if isinstance(value, list) else value
-        for name, value in stored["parameters"].items()
-    }
-    estimator = transformer(stored["name"], **{**parameters, "device": "auto"})
-    if not isinstance(estimator, NeuralEstimator):
-        raise TypeError(stored["name"])
-    estimator.check()
+    estimator = rebuild(description["estimator"], NeuralEstimator)
+    estimator.set_params(device="auto").check()
     with torch.device("meta"):  # Skips the random start, which takes seconds.
         network = estimator.build_network(tuple(description["size"]))
     network.load_state_dict(tensors, assign=True)
@@ -123,6 +142,7 @@ def _rebuild(
         network, description["size"], description["history"], description["licence"]
     )
     estimator.thresholds_ = description["thresholds"]
+    estimator.preprocessing_ = description["preprocessing"]
     return estimator
 
 

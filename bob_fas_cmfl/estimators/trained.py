@@ -70,7 +70,7 @@ class TrainedEstimator(NeuralEstimator):
     def learn(
         self, network: Any, faces: Rows, labels: np.ndarray, subjects: np.ndarray
     ) -> list[float]:
-        objective, runtime = self.build_objective(network), self.runtime()
+        objective, runtime = self.build_objective(network), self.runtime("training")
         held_out = self.held_out(labels, subjects)
         return train(
             objective, faces, labels, self.schedule(), runtime, self.verbose, held_out

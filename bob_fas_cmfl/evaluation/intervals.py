@@ -10,7 +10,7 @@ result is Jeffreys' interval for a proportion, made a little wider.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -32,6 +32,9 @@ class Estimate:
     ----------
     values
         The figure itself, then its value in each draw.
+    modest
+        Likewise, for the lower bound. The worst of several rates is biased upwards,
+        so there it is the one that is worst in the data, with ``rivals`` to allow for.
     subjects
         How many people its scarcest class has.
     effective
@@ -41,8 +44,10 @@ class Estimate:
     """
 
     values: np.ndarray
+    modest: np.ndarray
     subjects: int
     effective: float
+    rivals: int = 1
     floor: float = 0.0
 
     @property
@@ -52,27 +57,50 @@ class Estimate:
 
     def interval(self) -> tuple[float, float] | None:
         """Return its bounds, or ``None`` if there are too few subjects."""
-        draws = self.values[1:]
-        if self.subjects < MIN_SUBJECTS or not len(draws):
+        lows, highs = self.modest[1:], self.values[1:]
+        if self.subjects < MIN_SUBJECTS or not len(highs):
             return None
-        evenly = (np.arange(len(draws)) + 0.5) / len(draws)
+        evenly = (np.arange(len(highs)) + 0.5) / len(highs)
         unseen = betaincinv(_UNSEEN_WEIGHT, self.effective, evenly)
         tail = (1 - CONFIDENCE) / 2
-        low = np.quantile(draws + unseen * (self.floor - draws), tail)
-        high = np.quantile(draws + unseen * (1 - draws), 1 - tail)
+        low = np.quantile(lows + unseen * (self.floor - lows), tail / self.rivals)
+        high = np.quantile(highs + unseen * (1 - highs), 1 - tail)
         return min(float(low), self.value), max(float(high), self.value)
+
+    def with_values(self, values: np.ndarray) -> Estimate:
+        """Return another figure of the same people."""
+        return replace(self, values=values, modest=values)
 
     def minus(self, other: Estimate) -> Estimate:
         """Return the paired difference. Both must come from the same subjects."""
-        return combined(self.values - other.values, [self, other], floor=-1.0)
+        both = (self.values - other.modest, self.modest - other.values)
+        return replace(combined(*both, [self, other]), floor=-1.0)
 
 
 def combined(
-    values: np.ndarray, parts: Sequence[Estimate], floor: float = 0
+    values: np.ndarray, modest: np.ndarray, parts: Sequence[Estimate]
 ) -> Estimate:
     """Return a figure that is no surer than the least sure of its parts."""
-    subjects = min(part.subjects for part in parts)
-    return Estimate(values, subjects, min(part.effective for part in parts), floor)
+    return Estimate(
+        values,
+        modest,
+        min(part.subjects for part in parts),
+        min(part.effective for part in parts),
+        max(part.rivals for part in parts),
+    )
+
+
+def mean(first: Estimate, second: Estimate) -> Estimate:
+    """Return the mean of two rates."""
+    values, modest = first.values + second.values, first.modest + second.modest
+    return combined(values / 2, modest / 2, [first, second])
+
+
+def worst(rates: Sequence[Estimate]) -> Estimate:
+    """Return the highest of several rates."""
+    values = np.max([rate.values for rate in rates], axis=0)
+    modest = max(rates, key=lambda rate: rate.value).values
+    return replace(combined(values, modest, rates), rivals=len(rates))
 
 
 class Resampling:
@@ -92,8 +120,10 @@ class Resampling:
         tally = np.bincount(cells, minlength=self.blocks * count).reshape(-1, count)
         totals = self.weights @ tally
         sizes = np.bincount(people).astype(float)
+        shares = totals / totals.sum(axis=1, keepdims=True)
         return Estimate(
-            totals / totals.sum(axis=1, keepdims=True),
+            shares,
+            shares,
             np.count_nonzero(sizes),
             sizes.sum() ** 2 / (sizes**2).sum(),  # Kish's effective size.
         )

@@ -6,7 +6,13 @@ import numpy as np
 import pandas as pd
 from bob.measure import eer_threshold
 
-from bob_fas_cmfl.evaluation.intervals import Estimate, Resampling, combined
+from bob_fas_cmfl.evaluation.intervals import (
+    Estimate,
+    Resampling,
+    combined,
+    mean,
+    worst,
+)
 
 _CURVE_BINS = 512
 
@@ -46,21 +52,20 @@ class Trials:
         }
         rates = dict(by_type)
         if parts := list(by_type.values()):
-            worst = np.max([part.values for part in parts], axis=0)
-            rates["apcer_worst"] = combined(worst, parts)
+            rates["apcer_worst"] = worst(parts)
             accepted = self.scores[self.attacks] >= threshold
             rates["apcer_pooled"] = self._share(self.attacks, accepted)
         if len(self.bona_fide):
             rejected = self.scores[self.bona_fide] < threshold
             rates["bpcer"] = self._share(self.bona_fide, rejected)
         if self.has_both:
-            rates["acer_worst"] = _mean(rates["apcer_worst"], rates["bpcer"])
-            rates["hter"] = _mean(rates["apcer_pooled"], rates["bpcer"])
+            rates["acer_worst"] = mean(rates["apcer_worst"], rates["bpcer"])
+            rates["hter"] = mean(rates["apcer_pooled"], rates["bpcer"])
         return rates
 
     def _share(self, rows: np.ndarray, errors: np.ndarray) -> Estimate:
         shares = self.resampling.shares(rows, errors, 2)
-        return combined(shares.values[:, 1], [shares])
+        return shares.with_values(shares.values[:, 1])
 
     def auc(self) -> Estimate | None:
         """Return the chance that bona fide outscores an attack. Ties count half."""
@@ -102,8 +107,4 @@ class Trials:
 
     def _around(self, exact: float, binned: np.ndarray) -> Estimate:
         values = np.append(exact, binned[1:] - binned[0] + exact).clip(0, 1)
-        return combined(values, self._histograms)
-
-
-def _mean(first: Estimate, second: Estimate) -> Estimate:
-    return combined((first.values + second.values) / 2, [first, second])
+        return combined(values, values, self._histograms)

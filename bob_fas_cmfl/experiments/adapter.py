@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache, partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +14,24 @@ from sklearn.base import BaseEstimator, is_outlier_detector
 from sklearn.mixture import GaussianMixture
 
 from bob_fas_cmfl.channels import COLOUR
-from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.estimators.base import NeuralEstimator
-from bob_fas_cmfl.estimators.model_file import can_save, load_model, save_model
+from bob_fas_cmfl.estimators.model_file import can_save
 from bob_fas_cmfl.estimators.shallow import ShallowEstimator
 from bob_fas_cmfl.evaluation.score_files import HEAD_PREFIX
+from bob_fas_cmfl.experiments.attempts import attempt
 from bob_fas_cmfl.experiments.faces import FaceArray
 from bob_fas_cmfl.experiments.fingerprints import (
     digest,
     encoder_key,
     is_ours,
     model_key,
+    scores_key,
 )
-from bob_fas_cmfl.files import whole_file
+from bob_fas_cmfl.experiments.model_cache import (
+    CachedModel,
+    remembered,
+    training_keeps_dying,
+)
 from bob_fas_cmfl.training.batches import Rows, Selection
 
 
@@ -45,16 +51,33 @@ class Classifier(BaseEstimator):
     ----------
     steps
         Any extractors, then the estimator that scores.
-    cache
-        The folder that keeps trained networks, or ``None``.
+    cache, models
+        The folders that keep frozen features, and trained networks with their scores.
+
+    Attributes
+    ----------
+    model
+        The first step's file in the cache, if it has one. Workers get only its path.
+    precisions
+        For each stage, every neural step's precision, once a cluster has settled them.
+    history, training_runtime
+        The first network's loss in each epoch, and what it was trained with.
     """
 
-    def __init__(self, steps: Sequence[Any], cache: Path | None = None) -> None:
+    def __init__(
+        self,
+        steps: Sequence[Any],
+        cache: Path | None = None,
+        models: Path | None = None,
+    ) -> None:
         self.steps = list(steps)
         self.cache = cache
-        self.files: dict[int, Path] = {}
+        self.models = models
+        self.model: CachedModel | None = None
         self.features: Path | None = None
-        self.reused = False
+        self.precisions: dict[str, list[str]] = {}
+        self.history: list[float] | None = None
+        self.training_runtime: tuple[str, str] | None = None
 
     @property
     def channels(self) -> Sequence[str]:
@@ -80,21 +103,44 @@ class Classifier(BaseEstimator):
             for step in self.steps
         )
 
+    def choose_precisions(self, stage: str) -> list[str]:
+        """Return each neural step's precision for a stage, on this machine."""
+        return [step.runtime(stage).precision for step in self._neural_steps()]
+
+    def _neural_steps(self) -> list[NeuralEstimator]:
+        return [step for step in self.steps if isinstance(step, NeuralEstimator)]
+
+    @contextmanager
+    def _settled(self, stage: str) -> Iterator[None]:
+        """Use the run's precision, whatever this worker would choose."""
+        pairs = list(
+            zip(self._neural_steps(), self.precisions.get(stage, ()), strict=False)
+        )
+        own = [step.precision for step, _ in pairs]
+        for step, precision in pairs:
+            step.precision = precision
+        try:
+            yield
+        finally:
+            for (step, _), precision in zip(pairs, own, strict=True):
+                step.precision = precision
+
     def fit(self, samples: Iterable[Sample]) -> Classifier:
         """Train each step on the samples that did not fail."""
         usable = [s for s in samples if not s.data.failure(self.channels)]
         labels = np.array([sample.is_bonafide for sample in usable], dtype=int)
         X: Rows = FaceArray([sample.data for sample in usable], self.channels)
-        for position, step in enumerate(self.steps):
-            kept = np.flatnonzero(labels >= is_one_class(step))
-            if not isinstance(step, NeuralEstimator):
-                step.fit(np.asarray(X)[kept], labels[kept])
-            elif position == 0:
-                self._fit_network(step, [usable[i] for i in kept])
-            else:
-                step.fit(Selection(X, kept), labels[kept])
-            if position < len(self.steps) - 1:
-                X = step.transform(_input_for(step, X))
+        with self._settled("training"):
+            for position, step in enumerate(self.steps):
+                kept = np.flatnonzero(labels >= is_one_class(step))
+                if not isinstance(step, NeuralEstimator):
+                    step.fit(np.asarray(X)[kept], labels[kept])
+                elif position == 0:
+                    self._fit_network(step, [usable[i] for i in kept])
+                else:
+                    step.fit(Selection(X, kept), labels[kept])
+                if position < len(self.steps) - 1:
+                    X = step.transform(_input_for(step, X))
         return self
 
     def _fit_network(self, estimator: NeuralEstimator, samples: list[Sample]) -> None:
@@ -110,23 +156,28 @@ class Classifier(BaseEstimator):
         fit = partial(estimator.fit, X, labels, subjects, **self._feature_memory(X))
         # Only the subjects' order counts: across databases, their names get a prefix.
         people = np.unique(subjects, return_inverse=True)[1].tolist()
-        key = model_key(estimator, (X.digests(), labels, people))
-        if not (self.cache and key and can_save(estimator)):
-            fit()
-            return
-        path = self.cache / "models" / f"{key}.safetensors"
-        try:
-            estimator.adopt_from(load_model(path))
-            self.reused = True
-        except PadError:  # Absent or damaged.
-            save_model(fit(), path)
-        self.files[0] = path
+        lesson = digest(X.digests(), labels, people)
+        key = model_key(estimator, lesson)
+        if self.models and key and can_save(estimator):
+            self.model = CachedModel.obtain(self.models, key, estimator, fit)
+        else:
+            with attempt(digest(estimator, lesson), training_keeps_dying()):
+                fit()
+        runtime = estimator.runtime("training")
+        self.training_runtime = str(runtime.device), runtime.precision
+        self.history = estimator.history_
+
+    def fitted_steps(self) -> list[Any]:
+        """Return the steps, loading the network if it was trained elsewhere."""
+        if self.model and not hasattr(self.steps[0], "network_"):
+            self.steps[0].adopt_from(self.model.load())
+        return self.steps
 
     def _feature_memory(self, X: FaceArray) -> dict[str, Any]:
         """Return the argument by which methods on frozen features share them."""
         if self.features is None:
             return {}
-        path = self.features / f"{digest(X.digests())}.npy"
+        path = self.features / f"{digest(X.digests())}.safetensors"
         return {"memory": partial(_cached_features, path)}
 
     def decision_function(self, samples: Sequence[Sample]) -> list[Sample]:
@@ -153,7 +204,9 @@ class Classifier(BaseEstimator):
             pending = [i for i in pending if faces[i].failure(channels)]
             if ready:
                 X = FaceArray([faces[i] for i in ready], channels)
-                for name, scores in self._columns(X, method).items():
+                with self._settled("scoring"):
+                    found = self._remembered_columns(X, method)
+                for name, scores in found.items():
                     columns[name][ready] = scores
 
         scores = columns.pop("score")
@@ -168,7 +221,14 @@ class Classifier(BaseEstimator):
             for row, sample in enumerate(samples)
         ]
 
+    def _remembered_columns(self, X: FaceArray, method: str) -> dict[str, np.ndarray]:
+        if not (self.model and (network := self.network)):
+            return self._columns(X, method)
+        key = scores_key(network, method, X.digests())
+        return self.model.scores(key, partial(self._columns, X, method))
+
     def _columns(self, X: FaceArray, method: str) -> dict[str, np.ndarray]:
+        self.fitted_steps()
         if (network := self.network) is None:
             return {"score": self._predict(X, method)}
         if X.channels == self.channels:
@@ -190,29 +250,13 @@ class Classifier(BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         """Send workers a cached network's path, in place of its hundreds of MB."""
-        steps = [
-            (type(step)(**step.get_params()) if position in self.files else step)
-            for position, step in enumerate(self.steps)
-        ]
-        return {**vars(self), "steps": steps}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
-        for position, path in self.files.items():
-            self.steps[position].adopt_from(_load_once(path))
-
-
-_load_once = lru_cache(maxsize=1)(load_model)
+        first, *others = self.steps
+        unfitted = type(first)(**first.get_params()) if self.model else first
+        return {**vars(self), "steps": [unfitted, *others]}
 
 
 def _cached_features(path: Path, compute: Callable[[], np.ndarray]) -> np.ndarray:
-    try:
-        return np.load(path, allow_pickle=False)
-    except (OSError, ValueError, EOFError):  # Absent or damaged.
-        features = compute()
-    with whole_file(path) as draft:
-        np.save(draft, features)
-    return features
+    return remembered(path, lambda: {"features": compute()})["features"]
 
 
 def _input_for(step: object, X: Rows) -> Rows:

@@ -2,19 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
-from pathlib import Path
 
 from bob.pipelines import Sample
 from tqdm import tqdm
 
 from bob_fas_cmfl.captures.capture import Capture
+from bob_fas_cmfl.errors import ClusterError
 from bob_fas_cmfl.experiments.fingerprints import digest, is_ours
-from bob_fas_cmfl.experiments.frames import with_capture
-from bob_fas_cmfl.experiments.pipeline import PadPipeline, Workplace
+from bob_fas_cmfl.experiments.model_cache import CachedModel
+from bob_fas_cmfl.experiments.pipeline import PadPipeline
 from bob_fas_cmfl.experiments.plan import Cell, Plan
+from bob_fas_cmfl.experiments.workplace import Workplace
 from bob_fas_cmfl.progress import progress_bar, say
 
 _MAX_SIDE_BY_SIDE = 128
@@ -58,17 +58,20 @@ def _crop_all(cells: Sequence[Cell], workplace: Workplace) -> None:
             if isinstance(capture, Capture) and capture.source.reproducible:
                 samples[repr(capture.source), capture.frame_count] = sample
     for pipeline, samples in wanted.values():
-        captures = [with_capture(sample) for sample in samples.values()]
-        cropping = pipeline.cropping(workplace.cache)
-        with suppress(Exception):  # The cells that it concerns meet it again.
-            workplace.scheduler.map(cropping, "transform", captures, "Crop", "capture")
+        try:
+            cropping = pipeline.cropping(workplace.cache)
+            workplace.crop(cropping, list(samples.values()), "Crop")
+        except ClusterError:
+            raise
+        except Exception:  # The cells that it concerns meet it again.
+            continue
 
 
 def _run_job(
     cells: Sequence[Cell], plan: Plan, workplace: Workplace, bar: tqdm
 ) -> None:
     """Run cells that share a model: the first trains it, and the cache passes it on."""
-    models: set[Path] = set()
+    models: set[CachedModel] = set()
     for cell in cells:
         with cell.failing_alone():
             models.update(_run_cell(cell, plan, workplace))
@@ -77,20 +80,18 @@ def _run_job(
         bar.update()
     if not any(cell.failure for cell in cells):
         for model in models:
-            model.unlink(missing_ok=True)
+            model.delete()
 
 
-def _run_cell(cell: Cell, plan: Plan, workplace: Workplace) -> list[Path]:
-    """Return the cached models that no other run can be counting on."""
+def _run_cell(cell: Cell, plan: Plan, workplace: Workplace) -> list[CachedModel]:
+    """Return the cell's model in the cache, if it has one."""
     # Letting go of the experiment lets go of its network.
     experiment, cell.experiment = cell.experiment, None
     assert experiment is not None
     experiment.run(cell.folder, workplace, plan.keep_weights, cell.fingerprint)
     if not isinstance(experiment.pipeline, PadPipeline):
         return []
-    classifier = experiment.pipeline.classifier_
-    is_shared = workplace.cache != (plan.output / "cache").absolute()
-    return [] if is_shared and classifier.reused else list(classifier.files.values())
+    return list(filter(None, [experiment.pipeline.classifier_.model]))
 
 
 def _side_by_side(tasks: Sequence[Callable[[], None]]) -> None:

@@ -45,7 +45,7 @@ def write_contact_sheet(groups: Mapping[str, Sequence[Sample]], path: Path) -> N
         row, column = divmod(position, _COLUMNS)
         sheet.paste(_tile(face, channels, caption), (column * width, row * height))
     with whole_file(path) as draft:
-        sheet.save(draft)
+        sheet.save(draft, Image.registered_extensions()[path.suffix.lower()])
 
 
 def _variety(samples: Sequence[Sample]) -> list[Sample]:

@@ -1,7 +1,6 @@
 """Face crops as light handles, and the cache file that holds one capture's crops."""
 
 import hashlib
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,11 +8,11 @@ from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
 
 from bob_fas_cmfl.captures.capture import Frame, explain_absence
 from bob_fas_cmfl.channels import stack_planes
-from bob_fas_cmfl.files import whole_file
+from bob_fas_cmfl.errors import PadError
+from bob_fas_cmfl.sealed import read_sealed, write_sealed
 
 
 @dataclass(frozen=True)
@@ -58,8 +57,14 @@ class Face:
         """Return C x H x W."""
         if not isinstance(self.store, Path):
             return stack_planes(self.store, channels)
-        with safe_open(self.store, "numpy") as file:
-            images = {c: file.get_tensor(f"{self.index}/{c}") for c in channels}
+        try:
+            with safe_open(self.store, "numpy") as file:
+                images = {c: file.get_tensor(f"{self.index}/{c}") for c in channels}
+        except (OSError, SafetensorError) as error:
+            raise PadError(
+                f"The cached crops {self.store} were deleted or damaged during the "
+                "run. Run the command again."
+            ) from error
         return stack_planes(images, channels)
 
 
@@ -96,17 +101,12 @@ def write_faces(faces: Sequence[Face], path: Path) -> list[Face]:
         if not isinstance(face.store, Path)
         for name, image in face.store.items()
     }
-    listing = json.dumps([(face.index, face.digests, face.faults) for face in faces])
-    with whole_file(path) as draft:
-        save_file(tensors, draft, {"faces": listing})
+    write_sealed(path, tensors, [(f.index, f.digests, f.faults) for f in faces])
     return [replace(face, store=path) for face in faces]
 
 
 def read_faces(path: Path) -> list[Face] | None:
-    """Return handles on a file's faces, or ``None`` if it is absent or cut short."""
-    try:
-        with safe_open(path, "numpy") as file:
-            listing = json.loads(file.metadata()["faces"])
-    except (OSError, SafetensorError):
+    """Return handles on a file's faces, or ``None`` if it is absent or damaged."""
+    if (saved := read_sealed(path)) is None:
         return None
-    return [Face(index, digests, faults, path) for index, digests, faults in listing]
+    return [Face(index, digests, faults, path) for index, digests, faults in saved[1]]

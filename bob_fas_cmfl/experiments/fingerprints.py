@@ -65,7 +65,7 @@ def model_key(estimator: "NeuralEstimator", lesson: object) -> str | None:
 
 def encoder_key(estimator: "NeuralEstimator") -> str:
     """Return the key of the backbone before any training, as this machine runs it."""
-    runtime, weights = estimator.runtime(), estimator.weights_file()
+    runtime, weights = estimator.runtime("training"), estimator.weights_file()
     return digest(
         _code_digest(_MODEL_CODE, ("torch", "timm", "scikit-learn")),
         estimator.backbone,
@@ -73,6 +73,12 @@ def encoder_key(estimator: "NeuralEstimator") -> str:
         runtime.device.type,
         runtime.precision,
     )
+
+
+def scores_key(estimator: "NeuralEstimator", method: str, faces: object) -> str:
+    """Return the key of these faces' scores, given the trained model."""
+    code = _code_digest(_RUN_CODE, ())
+    return digest(code, estimator.runtime(), estimator.head, method, faces)
 
 
 def captures_key(captures: Iterable[object]) -> str | None:
@@ -87,7 +93,9 @@ def pipeline_key(pipeline: "PadPipeline") -> str | None:
     if not (network and all(map(is_ours, pipeline.named_steps.values()))):
         return None
     steps = [(type(step).__name__, step.get_params()) for _, step in pipeline.steps]
-    return digest(_code_digest(_RUN_CODE, ()), encoder_key(network), steps)
+    return digest(
+        _code_digest(_RUN_CODE, ()), encoder_key(network), network.runtime(), steps
+    )
 
 
 def is_ours(part: object) -> bool:

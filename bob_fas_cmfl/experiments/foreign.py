@@ -9,7 +9,8 @@ from bob.pipelines import DaskWrapper, Sample, is_pipeline_wrapped, wrap
 from dask.bag import Bag
 from sklearn.pipeline import Pipeline
 
-from bob_fas_cmfl.experiments.pipeline import Workplace
+from bob_fas_cmfl.experiments.scheduling import AUTO
+from bob_fas_cmfl.experiments.workplace import Workplace
 
 
 def fit_and_score(
@@ -25,17 +26,18 @@ def fit_and_score(
     run. They still keep its features out of memory.
     """
     scheduler = workplace.scheduler
+    # Nothing says that its steps can share a process between threads.
+    client = "single-threaded" if scheduler.client == AUTO else scheduler.client
     keys = [str(s.key) for samples in (training, *groups.values()) for s in samples]
     # Bob uses keys as paths, and refuses those that might leave its folder.
     keys_are_paths = not any(key.startswith("/") or ".." in key for key in keys)
     with ExitStack() as stack:
         if not any(is_pipeline_wrapped(pipeline, DaskWrapper)):
             if workplace.cache and keys_are_paths:
-                workplace.cache.mkdir(parents=True, exist_ok=True)
-                scratch = tempfile.TemporaryDirectory(dir=workplace.cache)
+                scratch = tempfile.TemporaryDirectory(dir=scheduler.scratch)
                 folder = stack.enter_context(scratch)
                 wrap(["checkpoint"], pipeline, features_dir=folder, model_path=folder)
-            if scheduler.client is not None:
+            if client is not None:
                 wrap(["dask"], pipeline, partition_size=scheduler.partition_size)
 
         start = perf_counter()
@@ -45,7 +47,7 @@ def fit_and_score(
             start = perf_counter()
             result = getattr(pipeline, method)(samples)
             if isinstance(result, Bag):
-                result = result.map(_loaded).compute(scheduler=scheduler.client)
+                result = result.map(_loaded).compute(scheduler=client)
             scored[group] = [_loaded(sample) for sample in result]
             timings[f"score {group}"] = perf_counter() - start
     return scored, timings

@@ -15,6 +15,7 @@ from bob_fas_cmfl.captures.capture import Capture
 from bob_fas_cmfl.captures.opening import BobSource, open_capture
 from bob_fas_cmfl.channels import COLOUR
 from bob_fas_cmfl.errors import CaptureError
+from bob_fas_cmfl.experiments.attempts import MAX_DEATHS, attempt
 from bob_fas_cmfl.experiments.faces import Face, read_faces, write_faces
 from bob_fas_cmfl.experiments.fingerprints import crops_key, digest
 from bob_fas_cmfl.parameters import enforce, optional, whole
@@ -104,10 +105,17 @@ class Frames(TransformerMixin, BaseEstimator):
 def _crop(capture: Capture) -> tuple[list[Face], bool]:
     """Return the faces, and whether every file could be read."""
     faces, all_read = [], True
+    source = capture.source
+    deadly = CaptureError(
+        f"reading it crashed {MAX_DEATHS} workers; export it again, or scale it down"
+    )
     try:
-        for frame in capture.source.read(capture.indices):
-            all_read = all_read and not frame.faults
-            faces.append(Face.of(capture.process(frame)))
+        with attempt(
+            digest(source.name if isinstance(source, BobSource) else source), deadly
+        ):
+            for frame in source.read(capture.indices):
+                all_read = all_read and not frame.faults
+                faces.append(Face.of(capture.process(frame)))
     except CaptureError as error:
         return [Face(0, {}, {COLOUR: str(error)}, {})], False
     return faces, all_read

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import contextmanager
 from math import isnan
 from pathlib import Path
 from time import perf_counter
@@ -20,20 +20,13 @@ from bob_fas_cmfl.estimators.base import NeuralEstimator
 from bob_fas_cmfl.evaluation.score_files import HEAD_PREFIX
 from bob_fas_cmfl.experiments.adapter import Classifier
 from bob_fas_cmfl.experiments.adjustable import AdjustablePipeline
-from bob_fas_cmfl.experiments.frames import Frames, with_capture
+from bob_fas_cmfl.experiments.frames import Frames
 from bob_fas_cmfl.experiments.run_folder import RunFolder
 from bob_fas_cmfl.experiments.scheduling import Scheduler
+from bob_fas_cmfl.experiments.workplace import Workplace
 from bob_fas_cmfl.preprocessing.annotator import FaceAnnotator
 from bob_fas_cmfl.preprocessing.cropper import FaceCropper
 from bob_fas_cmfl.preprocessing.normalizer import MADNormalizer
-
-
-@dataclass(frozen=True)
-class Workplace:
-    """Where a pipeline's work runs, and where its results are cached, if anywhere."""
-
-    scheduler: Scheduler
-    cache: Path | None
 
 
 class PadPipeline(AdjustablePipeline):
@@ -101,9 +94,11 @@ class PadPipeline(AdjustablePipeline):
                 step.runtime()
                 step.weights_file()
 
-    def classifier(self, cache: Path | None = None) -> Classifier:
+    def classifier(
+        self, cache: Path | None = None, models: Path | None = None
+    ) -> Classifier:
         """Return the steps after ``frames``, as one estimator on samples."""
-        return Classifier(self._halves()[1], cache)
+        return Classifier(self._halves()[1], cache, models)
 
     def preprocessing(self) -> dict[str, Any]:
         """Return the steps up to and including ``frames``, by name."""
@@ -113,7 +108,7 @@ class PadPipeline(AdjustablePipeline):
         self, X: Sequence[Sample], y: None = None, workplace: Workplace | None = None
     ) -> PadPipeline:
         """Crop and train. Labels come from the samples."""
-        self.workplace_ = workplace or self._take_over_from_bob()
+        place = workplace or self._take_over_from_bob()
         self.apply_checkpoint()
         self.apply_settings(getattr(X, "settings", {}))
         X = X if self.needs_training() else []
@@ -121,19 +116,28 @@ class PadPipeline(AdjustablePipeline):
         self.check_training(X)
         if not workplace and (output := _run_pipeline_output()):
             RunFolder(output).set_aside_results()
-
-        self.timings_: dict[str, float] = {}
-        classifier = self.classifier(self.workplace_.cache)
-        self.training_frames_ = self.crop(self.lesson(X), "train")
-        _check_survivors(self.training_frames_, classifier)
-        start = perf_counter()
-        self.classifier_ = self.workplace_.scheduler.train(
-            classifier.fit, self.training_frames_
-        )
-        self.timings_["train"] = perf_counter() - start
-        for own, trained in zip(classifier.steps, self.classifier_.steps, strict=True):
+        self.train(X, place)
+        fitted = self.classifier_.fitted_steps()
+        for own, trained in zip(self._halves()[1], fitted, strict=True):
             vars(own).update(vars(trained))  # A cluster's worker trains a copy.
         return self
+
+    def train(self, samples: Sequence[Sample], workplace: Workplace) -> None:
+        """Do the work of ``fit`` without its checks, into ``classifier_``."""
+        self.workplace_, scheduler = workplace, workplace.scheduler
+        self.timings_: dict[str, float] = {}
+        classifier = self.classifier(workplace.cache, workplace.models)
+        self.training_frames_ = self.crop(self.lesson(samples), "train")
+        _check_survivors(self.training_frames_, classifier)
+        with self._timing("train"):
+            # A cluster's machines can differ, and "auto" must mean the same on all.
+            for stage, kind in (("scoring", "worker"), ("training", "trainer")):
+                if scheduler.is_cluster:
+                    choice = scheduler.call(kind, classifier.choose_precisions, stage)
+                    classifier.precisions[stage] = choice
+            self.classifier_ = scheduler.call(
+                "trainer", classifier.fit, self.training_frames_
+            )
 
     def lesson(self, samples: Sequence[Sample]) -> list[Sample]:
         """Return the training samples that are read: no attack, if it is one-class."""
@@ -143,8 +147,8 @@ class PadPipeline(AdjustablePipeline):
     def crop(self, samples: Sequence[Sample], group: str) -> list[Sample]:
         """Return one sample for each chosen frame of each capture."""
         cropping = self.cropping(self.workplace_.cache)
-        captures = [with_capture(sample) for sample in samples]
-        return self._map(cropping, "transform", captures, f"crop {group}", "capture")
+        with self._timing(f"crop {group}"):
+            return self.workplace_.crop(cropping, samples, f"Crop {group}")
 
     def cropping(self, cache: Path | None) -> Pipeline:
         """Return the steps up to and including ``frames``, as one step on samples."""
@@ -161,7 +165,9 @@ class PadPipeline(AdjustablePipeline):
         if not samples:
             raise PadError("A group to score is empty. Leave it out with -g.")
         frames = self.crop(samples, group)
-        return self._map(self.classifier_, method, frames, f"score {group}", "frame")
+        with self._timing(f"score {group}"):
+            function = getattr(self.classifier_, method)
+            return self.workplace_.score(function, frames, f"Score {group}")
 
     def decision_function(self, X: Sequence[Sample]) -> list[Sample]:
         """Return scored frames, ready for Bob's own score writer."""
@@ -175,14 +181,11 @@ class PadPipeline(AdjustablePipeline):
         """Likewise, with the predicted class."""
         return _for_bob(self.score_group(X, "samples", "predict"))
 
-    def _map(
-        self, step: Any, method: str, samples: list[Sample], task: str, unit: str
-    ) -> list[Sample]:
+    @contextmanager
+    def _timing(self, task: str) -> Iterator[None]:
         start = perf_counter()
-        scheduler = self.workplace_.scheduler
-        results = scheduler.map(step, method, samples, task.capitalize(), unit)
+        yield
         self.timings_[task] = perf_counter() - start
-        return results
 
     def _halves(self) -> tuple[list[Any], list[Any]]:
         steps = list(_flattened(self))

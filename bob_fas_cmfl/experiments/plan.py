@@ -10,7 +10,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from bob_fas_cmfl.errors import PadError, unknown_name
+from bob_fas_cmfl.errors import ClusterError, PadError, unknown_name
 from bob_fas_cmfl.evaluation.score_files import read_record
 from bob_fas_cmfl.experiments import resources
 from bob_fas_cmfl.experiments.fingerprints import captures_key, digest, pipeline_key
@@ -51,6 +51,8 @@ class Cell:
         """Note whatever goes wrong, so that the other cells go on."""
         try:
             yield
+        except ClusterError:
+            raise
         except Exception as error:
             kind = "" if isinstance(error, PadError) else f"{type(error).__name__}: "
             self.failure, self.experiment = f"{kind}{error}", None

@@ -10,13 +10,7 @@ from typing import Any
 from clapper.config import load
 
 from bob_fas_cmfl.errors import PadError, unknown_name
-
-_MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
-
-
-def is_manifest(name: str) -> bool:
-    """Tell a table from a name or a config file."""
-    return name.lower().endswith(_MANIFEST_SUFFIXES)
+from bob_fas_cmfl.table import is_table
 
 
 def check_name(name: str, group: str, kind: str, others: Sequence[str] = ()) -> None:
@@ -60,7 +54,7 @@ def open_database(
     from bob_fas_cmfl.databases.base import PadDatabase
     from bob_fas_cmfl.databases.manifest import Manifest
 
-    if isinstance(value, str | Path) and is_manifest(str(value)):
+    if isinstance(value, str | Path) and is_table(str(value)):
         database = Manifest(value)
     else:
         database = resource(value, "bob.pad.database", "database")
@@ -80,7 +74,7 @@ def open_source(
 ) -> Any:
     """Return the database that ``DATABASE[:PROTOCOL]`` names."""
     protocol = None
-    if isinstance(text, str) and not is_manifest(text):
+    if isinstance(text, str) and not is_table(text):
         text, _, protocol = text.partition(":")
     return open_database(
         text, directories, is_target, protocol=protocol or None, **options

@@ -20,9 +20,10 @@ from bob_fas_cmfl.errors import PadError, first_few, unknown_name
 from bob_fas_cmfl.estimators.model_file import can_save, save_model
 from bob_fas_cmfl.evaluation.rates import settle_criterion
 from bob_fas_cmfl.experiments import foreign
+from bob_fas_cmfl.experiments.adapter import Classifier
 from bob_fas_cmfl.experiments.crop_index import write_crop_index
 from bob_fas_cmfl.experiments.outcome import Outcome
-from bob_fas_cmfl.experiments.pipeline import PadPipeline, Workplace
+from bob_fas_cmfl.experiments.pipeline import PadPipeline
 from bob_fas_cmfl.experiments.run_folder import RunFolder
 from bob_fas_cmfl.experiments.score_tables import (
     failure_table,
@@ -30,6 +31,7 @@ from bob_fas_cmfl.experiments.score_tables import (
     score_table,
 )
 from bob_fas_cmfl.experiments.task import Task
+from bob_fas_cmfl.experiments.workplace import Workplace
 from bob_fas_cmfl.files import write_for_spreadsheets
 from bob_fas_cmfl.progress import say
 from bob_fas_cmfl.registry import describe
@@ -180,8 +182,8 @@ class Experiment:
             return foreign.fit_and_score(
                 pipeline, training, groups, self.method, workplace
             )
-        pipeline.fit(training, workplace=workplace)
-        if pipeline.classifier_.reused:
+        pipeline.train(training, workplace)
+        if (model := pipeline.classifier_.model) and model.reused:
             say("The cache holds this very model: no training needed.")
         scored = {g: pipeline.score_group(s, g, self.method) for g, s in groups.items()}
         return scored, pipeline.timings_
@@ -209,6 +211,7 @@ class Experiment:
         described = {name: describe(step) for name, step in steps}
         if unknown := [name for name, step in described.items() if step is None]:
             return f"its step {unknown[0]!r} is not a registered transformer"
+        self.pipeline.classifier_.fitted_steps()
         network.thresholds_ = outcome.head_thresholds
         outcome.licence = network.licence_
         frames = max(self._frame_counts(), default=DEFAULT_FRAMES)
@@ -217,8 +220,12 @@ class Experiment:
 
     def _record(self, outcome: Outcome, timings: dict[str, float]) -> dict[str, Any]:
         ours = isinstance(self.pipeline, PadPipeline)
-        network = self.pipeline.classifier_.network if ours else None
-        runtime = network.runtime() if network else None
+        classifier = self.pipeline.classifier_ if ours else Classifier([None])
+        network = classifier.network
+        device, training_precision = classifier.training_runtime or (None, None)
+        scoring = classifier.precisions.get("scoring") or classifier.choose_precisions(
+            "scoring"
+        )
         parameters = self.pipeline.get_params()
         return {
             "command": [Path(sys.argv[0]).name, *sys.argv[1:]],
@@ -232,10 +239,11 @@ class Experiment:
                 "python": platform.python_version(),
                 **{name: version(name) for name in _PACKAGES},
             },
-            "device": runtime and str(runtime.device),
-            "precision": runtime and runtime.precision,
+            "device": device,
+            "precision": next(iter(scoring), None),
+            "training_precision": training_precision,
             "timings": {task: round(seconds, 2) for task, seconds in timings.items()},
-            "training_loss": network and network.history_,
+            "training_loss": classifier.history,
             "counts": {
                 group: {"frames": len(table), "captures": table.video_key.nunique()}
                 for group, table in outcome.tables.items()

@@ -2,15 +2,17 @@
 
 import json
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from filelock import FileLock, Timeout
 
 from bob_fas_cmfl.databases.base import GROUPS
 from bob_fas_cmfl.errors import PadError
-from bob_fas_cmfl.files import whole_file, write_text
+from bob_fas_cmfl.files import remove_drafts, whole_file, write_text
 from bob_fas_cmfl.settings import configured_folder
 
 _RESULTS = (
@@ -31,16 +33,39 @@ class RunFolder:
         self.model = self.path / "model.safetensors"
         self.failures = self.path / "failures.csv"
         self.split = self.path / "split.csv"
+        self.own_cache = (self.path / "cache").absolute()
         self.crops = self.path / "crops.json"
 
     def choose_cache(self, given: str | Path | None = None) -> Path:
         """Return the given cache, else the one in Bob's settings, else this run's."""
-        chosen = given or configured_folder("bob_fas_cmfl.cache") or self.path / "cache"
+        chosen = given or configured_folder("bob_fas_cmfl.cache") or self.own_cache
         return Path(chosen).expanduser().absolute()
 
     def scores(self, group: str) -> Path:
         """Return the path of a group's score file."""
         return self.path / f"scores-{group}.csv"
+
+    @contextmanager
+    def occupied(self) -> Iterator[None]:
+        """Keep other runs out. A killed run's lock ends with its process."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            held = FileLock(self.path / ".lock").acquire(timeout=0)
+        except Timeout as error:
+            raise PadError(
+                f"Another run is writing to {self.path}. Wait for it, or choose "
+                "another folder with -o."
+            ) from error
+        except OSError as error:
+            raise self._unusable(error) from error
+        with held:
+            yield
+
+    def _unusable(self, error: OSError) -> PadError:
+        return PadError(
+            f"Cannot use {self.path} for the results: {error.strerror}. Choose "
+            "another folder with -o."
+        )
 
     def set_aside_results(self, keep: Sequence[Path] = ()) -> None:
         """Move an earlier run's results into ``previous/``, except those to ``keep``.
@@ -59,11 +84,9 @@ class RunFolder:
                 (previous / name).unlink(missing_ok=True)
             for file in earlier:
                 shutil.move(file, previous)
+            remove_drafts(self.path)
         except OSError as error:
-            raise PadError(
-                f"Cannot use {self.path} for the results: {error.strerror}. Choose "
-                "another folder with -o."
-            ) from error
+            raise self._unusable(error) from error
 
     def write_scores(self, group: str, table: pd.DataFrame) -> None:
         """Write Bob's CSV format, and the four columns that its ``cross`` reads."""

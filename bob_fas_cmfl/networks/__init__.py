@@ -7,3 +7,5 @@ import os
 os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 # The Hugging Face client reads this when it is imported, which timm does too.
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+# ONNX Runtime reports on its use, unless it finds this when it starts.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"

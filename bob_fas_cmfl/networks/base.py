@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from copy import copy
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -45,6 +47,10 @@ class Encoder(nn.Module, ABC):
     def forward(self, faces: Tensor) -> Tensor:
         return self.trained(self.frozen(faces))
 
+    def folded(self, dtype: torch.dtype) -> "Encoder":
+        """Return a faster encoder with the same output, which cannot be trained."""
+        return self
+
     def freeze_early_layers(self) -> None:
         """Leave only the last stage to be trained."""
         raise NotImplementedError
@@ -52,6 +58,15 @@ class Encoder(nn.Module, ABC):
     @abstractmethod
     def load_pretrained(self, file: TensorFile) -> str:
         """Load the weights, and return their licence."""
+
+
+def for_scoring(module: Any, dtype: torch.dtype) -> Any:
+    """Return a network that scores as ``module`` does, with its encoders folded."""
+    if isinstance(module, Encoder):
+        return module.folded(dtype)
+    twin = copy(module)
+    twin._modules = {n: for_scoring(part, dtype) for n, part in module._modules.items()}
+    return twin
 
 
 class SingleHeadNetwork(Network):

@@ -2,13 +2,29 @@
 
 import re
 from collections import OrderedDict
+from typing import Any, cast
 
+import torch
 from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
 from torchvision.models import DenseNet
 
-from bob_fas_cmfl.networks.base import Encoder, InputScaling, widen
+from bob_fas_cmfl.networks.base import Encoder, InputScaling, full_precision, widen
+from bob_fas_cmfl.networks.folded import FoldedDenseBlock, compact, in_chunks
 from bob_fas_cmfl.networks.tensor_files import TensorFile
 from bob_fas_cmfl.networks.weights import IMAGENET_LICENCE
+
+_MOMENTUM = 0.1
+_LARGEST = [f"denseblock1.denselayer{number}" for number in (4, 5, 6)]
+_ROOMY_GPU_BYTES = 14 * 2**30
+
+
+def _memory_is_short(faces: Tensor) -> bool:
+    """Kept whole, the paper's batch takes 12 GB in bfloat16, and twice that without."""
+    if not torch.is_autocast_enabled(faces.device.type):
+        return True
+    gpu = torch.cuda.get_device_properties(faces.device) if faces.is_cuda else None
+    return gpu is not None and gpu.total_memory < _ROOMY_GPU_BYTES
 
 
 class DenseNet161Trunk(Encoder):
@@ -25,12 +41,7 @@ class DenseNet161Trunk(Encoder):
         self.planes = planes
         self.scaling = InputScaling.from_unit_range()
         # A token third block makes torchvision add the second transition.
-        layers = DenseNet(48, (6, 12, 1), 96, memory_efficient=True).features
-        for name, layer in layers.named_modules():
-            # Saving memory runs these twice in a step. Two updates of the running
-            # statistics at this rate equal the usual one.
-            if name.endswith("norm1"):
-                layer.momentum = 1 - (1 - layer.momentum) ** 0.5
+        layers = DenseNet(48, (6, 12, 1), 96).features
         if planes != 3:
             layers.conv0 = nn.Conv2d(planes, 96, 7, stride=2, padding=3, bias=False)
             nn.init.kaiming_normal_(layers.conv0.weight)
@@ -38,11 +49,32 @@ class DenseNet161Trunk(Encoder):
 
     def maps(self, faces: Tensor) -> Tensor:
         """Return the last maps, at a sixteenth of the faces' size."""
-        return widen(self.layers(self.scaling(faces)))
+        self._save_memory(_memory_is_short(faces))
+        maps = self.scaling(faces)
+        for name, layer in self.layers.named_children():
+            if name.startswith("transition"):
+                norm, relu, reduce, pool = layer.children()
+                # Both are linear, and pooling first leaves a quarter of the products.
+                maps = reduce(pool(relu(norm(maps))))
+            else:
+                maps = layer(maps)
+        return widen(maps)
+
+    def _save_memory(self, wanted: bool) -> None:
+        """Have the largest dense layers, or all, repeat work in the backward pass."""
+        for name, layer in cast("Any", self.layers).named_modules():
+            if hasattr(layer, "memory_efficient"):
+                repeats = torch.is_grad_enabled() and (wanted or name in _LARGEST)
+                layer.memory_efficient = repeats
+                # Two updates of the running statistics must equal the usual one.
+                layer.norm1.momentum = 1 - (1 - _MOMENTUM) ** (0.5 if repeats else 1)
 
     def trained(self, inputs: Tensor) -> Tensor:
         """Return the maps, averaged over space."""
         return self.maps(inputs).mean(dim=(2, 3))
+
+    def folded(self, dtype: torch.dtype) -> Encoder:
+        return _FoldedTrunk(self, dtype)
 
     def load_pretrained(self, file: TensorFile) -> str:
         """Load torchvision's or timm's weights. Other stems get the mean kernel."""
@@ -61,3 +93,21 @@ class DenseNet161Trunk(Encoder):
         """Load layers that are named by their position, as the CMFL authors' are."""
         for position, layer in enumerate(self.layers):
             file.under(f"{position}.").fill(layer)
+
+
+class _FoldedTrunk(DenseNet161Trunk):
+    def __init__(self, trunk: DenseNet161Trunk, dtype: torch.dtype) -> None:
+        Encoder.__init__(self)
+        stem, norm, relu, pool, *blocks = cast("Any", trunk.layers)
+        self.scaling, self.dtype = trunk.scaling, dtype
+        self.stem = compact(fuse_conv_bn_eval(stem, norm), torch.float32)
+        # The maximum and the ReLU can swap places.
+        rest = (FoldedDenseBlock(*blocks[:2]), FoldedDenseBlock(*blocks[2:]))
+        self.layers = compact(nn.Sequential(pool, relu, *rest), dtype)
+
+    def maps(self, faces: Tensor) -> Tensor:
+        with full_precision(faces):
+            return widen(in_chunks(self._maps, faces))
+
+    def _maps(self, faces: Tensor) -> Tensor:
+        return self.layers(self.stem(self.scaling(faces)).to(self.dtype))

@@ -42,7 +42,10 @@ class KernelSum(Density):
     gamma: Tensor
 
     def forward(self, features: Tensor) -> Tensor:
-        squares = torch.cdist(features.double(), self.support.double()).square()
+        points, support = features.double(), self.support.double()
+        # Spelled out, since ONNX has no cdist.
+        lengths = points.square().sum(dim=1, keepdim=True) + support.square().sum(dim=1)
+        squares = lengths - 2 * points @ support.T
         exponents = self.log_weights - self.gamma * squares
         return exponents.logsumexp(dim=1, keepdim=True)
 

@@ -108,7 +108,7 @@ class MultiChannelCNN(Network):
         """
         embeddings = self.embed(faces)
         with full_precision(faces):
-            return self.density(embeddings).asinh()
+            return self.density(embeddings).float().asinh()
 
     def load_pretrained(self, file: TensorFile) -> str:
         """Start every branch from the face network. Only its first layers then adapt.

@@ -23,11 +23,18 @@ class Ball:
 
     def exp0(self, tangent: Tensor) -> Tensor:
         """Map a vector at the origin onto the ball."""
-        return self._inside(stereographic.expmap0(tangent, k=self._k(tangent)))
+        return self._inside(self._bent(tangent))
 
     def exp(self, base: Tensor, tangent: Tensor) -> Tensor:
         """Map a vector at ``base`` onto the ball."""
-        return self._inside(stereographic.expmap(base, tangent, k=self._k(base)))
+        k = self._k(base)
+        step = self._bent(stereographic.lambda_x(base, k=k, keepdim=True) / 2 * tangent)
+        return self._inside(stereographic.mobius_add(base, step, k=k))
+
+    def _bent(self, tangent: Tensor) -> Tensor:
+        """Do as geoopt's ``expmap0``, whose branches on the curvature defeat export."""
+        length = math.sqrt(self.c) * tangent.norm(dim=-1, keepdim=True).clamp_min(1e-15)
+        return length.tanh() * (tangent / length)
 
     def difference(self, start: Tensor, end: Tensor) -> Tensor:
         """Return the Möbius sum of ``-start`` and ``end``."""

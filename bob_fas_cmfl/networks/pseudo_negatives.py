@@ -11,9 +11,9 @@ from bob_fas_cmfl.networks.base import (
     Network,
     Objective,
     full_precision,
-    widen,
 )
 from bob_fas_cmfl.networks.tensor_files import TensorFile
+from bob_fas_cmfl.networks.wide_linear import WideLinear
 
 Distance = Callable[[Tensor, Tensor], Tensor]
 
@@ -22,7 +22,7 @@ def dense_layers(widths: Sequence[int]) -> nn.Sequential:
     """Return linear layers between these widths, each followed by a ReLU."""
     layers = nn.Sequential()
     for before, after in pairwise(widths):
-        layers.append(nn.Linear(before, after)).append(nn.ReLU())
+        layers.append(WideLinear(before, after)).append(nn.ReLU())
     return layers
 
 
@@ -88,9 +88,8 @@ class OneClassNetwork(Network):
 
     def classify(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """Return the features' points, and their two logits."""
-        reduced = widen(self.reduction(features))
         with full_precision(features):
-            points = self.place(reduced)
+            points = self.place(self.reduction(features))
             return points, self.classifier(points)
 
     def forward(self, faces: Tensor) -> Tensor:

@@ -1,11 +1,14 @@
 """VGG-16 up to its first fully connected layer, as Hyp-OC uses it."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn.functional import adaptive_avg_pool2d, max_pool2d
 
-from bob_fas_cmfl.networks.base import Encoder, InputScaling, widen
+from bob_fas_cmfl.networks.base import Encoder, InputScaling, full_precision, widen
+from bob_fas_cmfl.networks.folded import compact, in_chunks
 from bob_fas_cmfl.networks.tensor_files import State, TensorFile
 from bob_fas_cmfl.networks.weights import IMAGENET_LICENCE, VGGFACE_LICENCE
+from bob_fas_cmfl.networks.wide_linear import WideLinear
 
 _STAGES = ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3))
 _IMAGENET = ((123.675, 116.28, 103.53), (58.395, 57.12, 57.375))
@@ -40,7 +43,7 @@ class VGG16(Encoder):
             for number in range(1, depth + 1):
                 layers[f"conv{stage}_{number}"] = nn.Conv2d(planes, maps, 3, padding=1)
                 planes = maps
-        layers["fc6"] = nn.Linear(planes * grid * grid, self.width)
+        layers["fc6"] = WideLinear(planes * grid * grid, self.width)
         self.layers = nn.ModuleDict(layers)
         for module in layers.values():
             # With torch's default, the signal fades to nothing in sixteen layers.
@@ -58,15 +61,25 @@ class VGG16(Encoder):
         return maps
 
     def trained(self, inputs: Tensor) -> Tensor:
-        maps = self._stage(5, inputs)
+        maps = inputs.contiguous(memory_format=torch.channels_last)
+        return self._features(self._stage(5, maps))
+
+    def folded(self, dtype: torch.dtype) -> Encoder:
+        return _FoldedVGG16(self, dtype)
+
+    def _features(self, maps: Tensor) -> Tensor:
         if maps.shape[2:] != (self.grid, self.grid):
             maps = adaptive_avg_pool2d(maps, self.grid)
-        return widen(self.layers["fc6"](maps.flatten(1)).relu())
+        # In 16 bits, fc6 would be no faster, and would vary with the batch.
+        with full_precision(maps):
+            return self.layers["fc6"](widen(maps).flatten(1)).relu()
 
     def _stage(self, stage: int, maps: Tensor) -> Tensor:
-        for number in range(1, _STAGES[stage - 1][1] + 1):
+        depth = _STAGES[stage - 1][1]
+        for number in range(1, depth):
             maps = self.layers[f"conv{stage}_{number}"](maps).relu_()
-        return max_pool2d(maps, 2)
+        # The maximum and the ReLU can swap places, which leaves the ReLU a quarter.
+        return max_pool2d(self.layers[f"conv{stage}_{depth}"](maps), 2).relu()
 
     def load_pretrained(self, file: TensorFile) -> str:
         """Load VGGFace or ImageNet weights, with the input scaling that they need.
@@ -94,3 +107,30 @@ class VGG16(Encoder):
                 flat = (ours[layer], kind) == ("fc6", "weight")
                 renamed[f"{ours[layer]}.{kind}"] = tensor.flatten(1) if flat else tensor
         return renamed
+
+
+class _FoldedVGG16(VGG16):
+    def __init__(self, encoder: VGG16, dtype: torch.dtype) -> None:
+        Encoder.__init__(self)
+        self.grid, self.scaling = encoder.grid, encoder.scaling
+        self.layers = nn.ModuleDict(
+            {
+                name: layer if name in ("conv1_1", "fc6") else compact(layer, dtype)
+                for name, layer in encoder.layers.items()
+            }
+        )
+        self.dtype = dtype
+
+    def frozen(self, faces: Tensor) -> Tensor:
+        return faces
+
+    def trained(self, inputs: Tensor) -> Tensor:
+        with full_precision(inputs):
+            return self._features(in_chunks(self._maps, inputs))
+
+    def _maps(self, faces: Tensor) -> Tensor:
+        maps = self.layers["conv1_1"](self.scaling(faces)).to(self.dtype).relu_()
+        maps = max_pool2d(self.layers["conv1_2"](maps), 2).relu_()
+        for stage in (2, 3, 4, 5):
+            maps = self._stage(stage, maps)
+        return maps

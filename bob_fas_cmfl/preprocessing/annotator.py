@@ -1,11 +1,6 @@
 """Finding the face and its landmarks."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from copy import copy
 from dataclasses import replace
-from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -13,13 +8,11 @@ from bob_fas_cmfl.captures.capture import Frame, Landmarks
 from bob_fas_cmfl.channels import COLOUR
 from bob_fas_cmfl.parameters import FLAG, whole
 from bob_fas_cmfl.preprocessing.base import FrameTransformer
+from bob_fas_cmfl.threads import torch_threads
 
 # In MTCNN's order. Left and right are the subject's for eyes, as in Bob.
 MOUTH = ("mouthleft", "mouthright")
 _POINTS = ("reye", "leye", "nose", *MOUTH)
-# MTCNN's own smallest face, and the ratio between the levels of its image pyramid.
-_FINEST = 20
-_LEVEL_RATIO = 1 / 0.709
 
 
 class FaceAnnotator(FrameTransformer):
@@ -88,63 +81,17 @@ def _box_around_eyes(landmarks: Landmarks) -> Landmarks:
 
 
 def _largest_face(image: np.ndarray) -> Landmarks | None:
-    """Search from coarse to fine, since most of MTCNN's time goes on small faces."""
-    face = None
-    for smallest in _search_sizes(min(image.shape[:2])):
-        face = _detect(image, smallest) or face
-        if face and _box_sides(face).min() >= smallest:
-            break
-    return face
+    from bob_fas_cmfl.preprocessing.mtcnn import largest_face  # Often not needed.
 
-
-def _search_sizes(shorter_side: int) -> Iterator[float]:
-    """Yield the smallest face of each pass. All are levels of the full pyramid."""
-    if shorter_side <= _FINEST:
-        return
-    # A search for 20-pixel faces in a large photo would take gigabytes.
-    sizes = np.maximum([shorter_side / 5, shorter_side / 50], _FINEST)
-    coarsest, finest = (np.log(sizes / _FINEST) / np.log(_LEVEL_RATIO)).astype(int)
-    # Three levels apart, a pass that finds nothing adds an eighth to the next.
-    for level in [*range(coarsest, finest + 2, -3), finest]:
-        yield _FINEST * _LEVEL_RATIO**level
-
-
-def _detect(image: np.ndarray, smallest: float) -> Landmarks | None:
-    detector = copy(_mtcnn())  # Shares the weights, and keeps threads apart.
-    detector.min_face_size = smallest
-    with _one_thread():
-        boxes, _, points = detector.detect(image, landmarks=True)
-    if boxes is None:
+    # Landmarks' last digits vary with the number of cores, and training amplifies one
+    # changed pixel. So every worker uses one.
+    with torch_threads(1):
+        face = largest_face(image)
+    if face is None:
         return None
-    left, top, right, bottom = map(float, boxes[0])
+    (left, top, right, bottom), points = (array.tolist() for array in face)
     return {
         "topleft": (top, left),
         "bottomright": (bottom, right),
-        **{
-            name: (float(y), float(x))
-            for name, (x, y) in zip(_POINTS, points[0], strict=True)
-        },
+        **{name: (y, x) for name, (x, y) in zip(_POINTS, points, strict=True)},
     }
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """Make landmarks the same on every worker, whatever its number of cores.
-
-    Their last digits vary with it, and training amplifies one changed pixel.
-    """
-    import torch
-
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
-
-
-@cache
-def _mtcnn() -> Any:
-    from facenet_pytorch import MTCNN  # Slow to import, and often not needed.
-
-    return MTCNN(select_largest=True, device="cpu").eval()

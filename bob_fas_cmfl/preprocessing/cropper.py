@@ -52,24 +52,38 @@ class FaceCropper(FrameTransformer):
             }
         return replace(frame, images=crops, landmarks=None, cropped=True)
 
+    def targets(self) -> dict[str, tuple[float, float]]:
+        """Return the two points that fix the crop, with their (y, x) in it."""
+        size = self.size
+        if self.alignment == "mouth":
+            return {
+                "eyes": (size * 40 / 128, size / 2),
+                "mouth": (size * 88 / 128, size / 2),
+            }
+        return {"reye": (size / 4, size / 4 - 0.5), "leye": (size / 4, size * 3 / 4)}
+
     def _alignment(self, landmarks: Landmarks | None) -> np.ndarray:
         if not landmarks or not has_eyes(landmarks):
             raise PadError("FaceCropper needs the eyes: put FaceAnnotator before it.")
         # With points as x + iy, a similarity transform is z -> turn * z + shift.
-        right, left = (complex(*landmarks[eye][::-1]) for eye in ("reye", "leye"))
-        if self.alignment == "eyes":
-            turn = (self.size + 1) / 2 / (left - right)
-            centre = complex((self.size - 0.5) / 2, self.size / 4)
-        else:
-            turn = 1j * self.size * 48 / 128 / (_mouth(landmarks) - (left + right) / 2)
-            centre = complex(self.size / 2, self.size * 40 / 128)
-        shift = centre - turn * (left + right) / 2
+        points = {name: complex(x, y) for name, (y, x) in _anchors(landmarks).items()}
+        targets = {name: complex(x, y) for name, (y, x) in self.targets().items()}
+        if not targets.keys() <= points.keys():
+            raise PadError(
+                "FaceCropper needs the mouth: set annotator__needs_mouth=True."
+            )
+        first, second = targets
+        turn = (targets[second] - targets[first]) / (points[second] - points[first])
+        shift = targets[first] - turn * points[first]
         return np.array(
             [[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]]
         )
 
 
-def _mouth(landmarks: Landmarks) -> complex:
-    if not has_mouth(landmarks):
-        raise PadError("FaceCropper needs the mouth: set annotator__needs_mouth=True.")
-    return sum(complex(*landmarks[corner][::-1]) for corner in MOUTH) / 2
+def _anchors(landmarks: Landmarks) -> dict[str, np.ndarray]:
+    """Return the eyes, and the midpoints of the eyes and of the mouth's corners."""
+    anchors = {eye: np.array(landmarks[eye], float) for eye in ("reye", "leye")}
+    anchors["eyes"] = (anchors["reye"] + anchors["leye"]) / 2
+    if has_mouth(landmarks):
+        anchors["mouth"] = np.mean([landmarks[corner] for corner in MOUTH], axis=0)
+    return anchors

@@ -1,8 +1,14 @@
 """Feeding faces to a network a batch at a time, so that they can stay on disk."""
 
+import os
 import tempfile
+import weakref
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,14 +16,17 @@ import torch
 from torch import Tensor
 
 from bob_fas_cmfl.errors import PadError
-from bob_fas_cmfl.networks.base import Network
+from bob_fas_cmfl.networks.base import Network, for_scoring
+from bob_fas_cmfl.networks.folded import in_chunks
 from bob_fas_cmfl.progress import progress_bar
 from bob_fas_cmfl.training.runtime import Runtime
 
 #: An array, or any object whose ``len`` and ``[position]`` give equal-sized arrays.
 Rows = Any
 
-_INFERENCE_BATCH = {"cpu": 16, "cuda": 128}
+_INFERENCE_BATCH = {"cpu": 64, "cuda": 128}
+_READ_AHEAD = 3
+_USE_THE_CPU = "Set classifier__device=cpu"
 
 
 @dataclass(frozen=True)
@@ -35,47 +44,96 @@ class Selection:
         return np.asarray(self.rows[int(self.positions[position])])[: self.planes]
 
 
-def load_batch(rows: Rows, positions: Iterable[int], device: torch.device) -> Tensor:
-    """Stack the rows at ``positions`` on ``device``."""
-    return torch.from_numpy(np.stack([rows[i] for i in positions])).to(device)
+def load_batches(
+    rows: Rows, batches: Iterable[Sequence[int]], device: torch.device
+) -> Iterator[Tensor]:
+    """Yield each batch's rows, stacked on ``device``. For a GPU, threads read ahead."""
+
+    def load(positions: Sequence[int]) -> Tensor:
+        arrays = [np.asarray(rows[position]) for position in positions]
+        dtype = torch.from_numpy(np.empty(0, arrays[0].dtype)).dtype
+        # From pinned memory, the copy to a GPU holds up neither side.
+        shape, pinned = (len(arrays), *arrays[0].shape), device.type == "cuda"
+        batch = torch.empty(shape, dtype=dtype, pin_memory=pinned)
+        np.stack(arrays, out=batch.numpy())
+        return batch
+
+    if device.type == "cpu":  # Its cores have better things to do.
+        yield from map(load, batches)
+        return
+    with ThreadPoolExecutor(_READ_AHEAD) as pool:
+        coming = (pool.submit(load, positions) for positions in batches)
+        ahead = deque(islice(coming, _READ_AHEAD))
+        while ahead:
+            ahead.extend(islice(coming, 1))
+            yield ahead.popleft().result().to(device, non_blocking=True)
 
 
 def map_batches(
     function: Callable[[Tensor], Tensor], rows: Rows, runtime: Runtime
 ) -> Iterator[np.ndarray]:
     """Yield the function's output for one batch after another, without gradients."""
-    size = _INFERENCE_BATCH[runtime.device.type]
-    for start in range(0, len(rows), size):
-        positions = range(start, min(start + size, len(rows)))
-        with torch.no_grad(), runtime.repeatable(), runtime.autocast():
-            output = function(load_batch(rows, positions, runtime.device))
-        yield output.float().cpu().numpy()
+    size, everything = _INFERENCE_BATCH[runtime.device.type], range(len(rows))
+    batches = (everything[start : start + size] for start in everything[::size])
+    for batch in load_batches(rows, batches, runtime.device):
+        with torch.no_grad(), runtime.working(_USE_THE_CPU), runtime.autocast():
+            output = function(batch).float()
+        yield output.cpu().numpy()
+
+
+class _RowsOnDisk:
+    """Equal-sized rows in a nameless file. Mapping it would count as used memory."""
+
+    def __init__(self) -> None:
+        self.file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        weakref.finalize(self, self.file.close)
+        self.count = 0
+
+    def extend(self, rows: np.ndarray) -> None:
+        """Add float32 rows."""
+        try:
+            np.ascontiguousarray(rows).tofile(self.file)
+        except OSError as error:
+            raise PadError(
+                f"Cannot keep the frozen layers' output in {tempfile.gettempdir()}: "
+                f"{error}. Set TMPDIR to a folder with more space."
+            ) from error
+        self.count, self.shape, self.size = (
+            self.count + len(rows),
+            rows.shape[1:],
+            rows[0].nbytes,
+        )
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __getitem__(self, position: int) -> np.ndarray:
+        content = os.pread(self.file.fileno(), self.size, position * self.size)
+        return np.frombuffer(content, np.float32).reshape(self.shape)
+
+
+def _with_progress(
+    function: Callable[[Tensor], Tensor], rows: Rows, runtime: Runtime, verbose: bool
+) -> Iterator[np.ndarray]:
+    with progress_bar("Frozen layers", len(rows), "face", verbose) as bar:
+        for output in map_batches(function, rows, runtime):
+            yield output
+            bar.update(len(output))
 
 
 def precompute(
     function: Callable[[Tensor], Tensor], rows: Rows, runtime: Runtime, verbose: bool
-) -> np.ndarray:
-    """Apply ``function`` once to every row, into a nameless temporary file."""
-    with (
-        tempfile.TemporaryFile() as file,
-        progress_bar("Frozen layers", len(rows), "face", verbose) as bar,
-    ):
-        for output in map_batches(function, rows, runtime):
-            try:
-                file.write(output.tobytes())
-                file.flush()
-            except OSError as error:
-                raise PadError(
-                    f"Cannot keep the frozen layers' output in {tempfile.gettempdir()}"
-                    f": {error.strerror}. Set TMPDIR to a folder with more space."
-                ) from error
-            bar.update(len(output))
-        return np.memmap(file, np.float32, "r", shape=(len(rows), *output.shape[1:]))
+) -> Rows:
+    """Apply ``function`` once to every row, and keep the results out of memory."""
+    results = _RowsOnDisk()
+    for output in _with_progress(partial(in_chunks, function), rows, runtime, verbose):
+        results.extend(output)
+    return results
 
 
 def embed_all(
     network: Network, rows: Rows, runtime: Runtime, verbose: bool
 ) -> np.ndarray:
     """Return the embeddings of all faces, N x D."""
-    network.to(runtime.device).eval()
-    return np.array(precompute(network.embed, rows, runtime, verbose))
+    embed = for_scoring(network.to(runtime.device).eval(), runtime.dtype).embed
+    return np.concatenate(list(_with_progress(embed, rows, runtime, verbose)))

@@ -21,8 +21,8 @@ class Runtime:
     precision: str
 
     @classmethod
-    def choose(cls, device: str, precision: str) -> Runtime:
-        """Settle ``"auto"``: a GPU if there is one, and float32."""
+    def choose(cls, device: str, precision: str, may_reduce: bool = False) -> Runtime:
+        """Settle ``"auto"``: any GPU, and bfloat16 where it is allowed and fast."""
         gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
         if device == "auto":
             device = "cuda" if gpus else "cpu"
@@ -32,7 +32,16 @@ class Runtime:
                 f"The device {device!r} was asked for, but torch sees {gpus} GPUs "
                 "here. Use --set classifier__device=auto."
             )
-        return cls(chosen, "float32" if precision == "auto" else precision)
+        if precision == "auto":
+            precision = (
+                "bfloat16" if may_reduce and _has_bfloat16(chosen) else "float32"
+            )
+        return cls(chosen, precision)
+
+    @property
+    def dtype(self) -> torch.dtype:
+        """The type of a convolution's numbers."""
+        return getattr(torch, self.precision)
 
     def autocast(self) -> torch.autocast:
         """Return the context for a forward pass."""
@@ -40,15 +49,23 @@ class Runtime:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=reduced)
 
     @contextmanager
-    def repeatable(self) -> Iterator[None]:
-        """Keep cuDNN from kernels that vary, and from rounding float32 to TF32."""
+    def working(self, remedy: str) -> Iterator[None]:
+        """On a GPU, keep results repeatable, and explain running out of memory."""
         if self.device.type != "cuda":
             yield
             return
-        with torch.backends.cudnn.flags(
-            enabled=True, benchmark=False, deterministic=True, allow_tf32=False
-        ):
-            yield
+        try:
+            # Otherwise cuDNN takes kernels that vary, and rounds float32 to TF32.
+            with torch.backends.cudnn.flags(
+                enabled=True, benchmark=False, deterministic=True, allow_tf32=False
+            ):
+                yield
+        except torch.OutOfMemoryError as error:
+            gpu = torch.cuda.get_device_properties(self.device)
+            raise PadError(
+                f"The GPU ({gpu.name}, {gpu.total_memory >> 30} GB) ran out of memory. "
+                f"{remedy}, or stop other programs that use it."
+            ) from error
 
     @contextmanager
     def seeded(self, seed: int) -> Iterator[None]:
@@ -60,3 +77,13 @@ class Runtime:
             if on_gpu:
                 torch.cuda.manual_seed_all(seed)
             yield
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """Say whether it has such instructions. Emulating them is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device) >= (8, 0)
+    # The first heeds the settings that limit torch's instructions. The second asks the
+    # processor, and has no public name in older releases.
+    uses_avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return uses_avx512 and torch.cpu._is_avx512_bf16_supported()

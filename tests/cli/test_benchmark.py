@@ -184,7 +184,9 @@ def test_table_5_trains_two_models_for_four_targets(datasets):
 def test_every_shipped_grid_runs_to_its_end(datasets, paper):
     small = ["cropper__size=32", "classifier__layer_widths=(16, 8)", "frames__count=2"]
     small += ["classifier__ascent_steps=1", "classifier__backbone=test_resnet"]
-    run_shipped(shipped(paper), datasets, *(sets(*small) if paper == "hyp-oc" else ()))
+    if paper == "cmfl":  # Two of its baselines have but one backbone.
+        small = ["classifier__components=1", "classifier__learning_rate=1e-6"]
+    run_shipped(shipped(paper), datasets, *sets(*small))
     for name in shipped(paper):
         cells = table(datasets.parent / f"out/{name}.csv").to_numpy()
         assert not np.isin(cells, ["failed", "n/a"]).any()

@@ -10,8 +10,8 @@ from sklearn.metrics import roc_auc_score
 
 from bob_fas_cmfl import load_model, save_model
 from bob_fas_cmfl.experiments.faces import FaceArray
-from bob_fas_cmfl.experiments.pipeline import Workplace
 from bob_fas_cmfl.experiments.scheduling import Scheduler
+from bob_fas_cmfl.experiments.workplace import Workplace
 
 METHODS = [
     entry.name

@@ -9,8 +9,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import OneClassSVM
 
 from bob_fas_cmfl import CMFL, HypOC, Manifest, PadPipeline
-from bob_fas_cmfl.experiments.pipeline import Workplace
 from bob_fas_cmfl.experiments.scheduling import Scheduler
+from bob_fas_cmfl.experiments.workplace import Workplace
 
 from helpers import SMALL, bob_pad, draw, read_scores, small_run
 

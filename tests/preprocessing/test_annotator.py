@@ -2,6 +2,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
+from facenet_pytorch import MTCNN
 
 from bob_fas_cmfl import FaceAnnotator, open_capture
 from bob_fas_cmfl.captures.capture import Frame
@@ -82,3 +83,30 @@ def test_real_sideways_files_give_upright_faces(name):
     points = next(capture.frames()).landmarks
     assert points["reye"][1] < points["nose"][1] < points["leye"][1]
     assert points["reye"][0] < points["nose"][0] < points["mouthleft"][0]
+
+
+def crowd(step):
+    """A person stands while a nearer one walks in, and out again."""
+    canvas = np.full((300, 900, 3), 90, np.uint8)
+    canvas[60:172, 20:132] = FACE
+    canvas[40:264, 640 - step : 864 - step] = cv2.resize(draw(2)[0], (224, 224))
+    return canvas[:, :500]
+
+
+def test_it_finds_what_a_whole_search_finds():
+    whole, nearer = MTCNN(), []
+    for image in map(crowd, (0, 250, 300, 400, 300, 0)):
+        points, ours = whole.detect(image, landmarks=True)[2], annotate(image).landmarks
+        eyes = np.array([ours["reye"][::-1], ours["leye"][::-1]])
+        assert eyes == pytest.approx(
+            points[0][:2].astype(float), abs=0.03 * np.ptp(eyes[:, 0])
+        )
+        nearer.append(ours["nose"][1] > 200)
+    assert nearer[0] == nearer[-1] != nearer[3]
+
+
+def test_a_photo_whose_running_sums_overflow():
+    image = np.full((4000, 4000, 3), 255, np.uint8)
+    image[2000:3792, 2000:3792] = cv2.resize(FACE, (1792, 1792))
+    expected = 2000 + 16 * np.array(annotate(FACE).landmarks["reye"])
+    assert annotate(image).landmarks["reye"] == pytest.approx(expected, abs=60)

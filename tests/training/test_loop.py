@@ -1,10 +1,15 @@
 import numpy as np
 import pytest
 import torch
+from sklearn.base import clone
 
+from bob_fas_cmfl import CMFL, MCCNNOCCLGMM, HypOC
 from bob_fas_cmfl.networks.base import Objective
+from bob_fas_cmfl.training import checkpoints
 from bob_fas_cmfl.training.loop import Schedule, train
 from bob_fas_cmfl.training.runtime import Runtime
+
+from helpers import random_faces
 
 CPU = Runtime.choose("cpu", "auto")
 
@@ -82,3 +87,26 @@ def test_the_callers_random_state_is_untouched():
 def test_a_gpu_that_is_not_there_is_refused():
     with pytest.raises(ValueError, match="cuda:99"):
         Runtime.choose("cuda:99", "auto")
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        CMFL(backbone="test_resnet", validation_share=0.3),
+        HypOC(layer_widths=(16, 8)),
+        MCCNNOCCLGMM(components=1, learning_rate=1e-6),
+    ],
+)
+def test_resuming_gives_the_undisturbed_weights(estimator, tmp_path, monkeypatch):
+    estimator.set_params(weights=None, epochs=3, batch_size=4, verbose=False)
+    X, y = random_faces(12)
+    undisturbed = clone(estimator).fit(X, y)
+    monkeypatch.setattr(checkpoints, "_MAX_SHARE_OF_TIME", np.inf)
+    with checkpoints.resumable(tmp_path / "state"):
+        clone(estimator).fit(X, y)  # It leaves the state of the last epoch but one.
+        monkeypatch.setattr(checkpoints.Checkpoint, "save", None)
+        resumed = clone(estimator).fit(X, y)
+    assert resumed.history_ == undisturbed.history_
+    assert np.array_equal(
+        resumed.decision_function(X), undisturbed.decision_function(X)
+    )

@@ -1,0 +1,74 @@
+"""``bob pad score``: a decision on each new capture."""
+
+import csv
+import json
+import sys
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bob_fas_cmfl.cli.captures import capture_options, given_inputs
+
+_FEW = 20
+EXAMPLES = """\b
+Examples:
+  bob pad score out/model.safetensors selfie.jpg clip.mp4 photos/
+  bob pad score out/model.safetensors face.png --depth depth.png --explain why/
+  bob pad score out/model.safetensors faces.csv --head rgb --json
+"""
+
+
+@click.command("score", epilog=EXAMPLES)
+@capture_options
+@click.option("--json", "as_json", is_flag=True, help="Print JSON lines, with details.")
+@click.option(
+    "--explain",
+    "pictures",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Save a picture of each decision there. They show faces.",
+)
+@click.option("--precision", metavar="NAME", help="auto, float32 or bfloat16.")
+@click.option("--device", metavar="NAME", help="auto, cpu or cuda.")
+def score(as_json: bool, pictures: Path | None, **options: Any) -> None:
+    """Judge photos, videos, folders of them, or a manifest's captures.
+
+    Prints filename,score,decision. A decision is bonafide, attack, no-face or error.
+    Exits with 1 if any is error.
+    """
+    from bob_fas_cmfl.deployment.detector import ERROR, Detector
+    from bob_fas_cmfl.files import as_text_cell
+    from bob_fas_cmfl.progress import progress_bar, say
+
+    inputs = list(given_inputs(options))
+    detector = Detector(*(options[n] for n in ("model", "head", "precision", "device")))
+    decisions, errors = detector.judge(inputs), 0
+    table = csv.writer(sys.stdout, lineterminator="\n")
+    if not as_json:
+        table.writerow(["filename", "score", "decision"])
+    # In a terminal, the rows themselves show the progress.
+    shown = len(inputs) > _FEW and not sys.stdout.isatty()
+    with progress_bar("Scoring", len(inputs), "input", shown) as bar:
+        for position, (found, evidence) in enumerate(decisions, 1):
+            decision = replace(found, filename=click.format_filename(found.filename))
+            if as_json:
+                print(json.dumps(asdict(decision)), flush=True)
+            else:
+                value = "nan" if decision.score is None else decision.score
+                table.writerow(
+                    [as_text_cell(decision.filename), value, decision.decision]
+                )
+                sys.stdout.flush()
+            if decision.reason:
+                say(f"{decision.filename}: {decision.reason}")
+            if pictures:
+                from bob_fas_cmfl.deployment.explanation import explain, picture_name
+
+                path = pictures / picture_name(position, decision.filename)
+                explain(detector.model, decision, evidence, path)
+            errors += decision.decision == ERROR
+            bar.update()
+    if errors:
+        raise SystemExit(1)

@@ -1,0 +1,1 @@
+"""Dask on SGE and SLURM, with jobs that follow the work."""

@@ -1,0 +1,1 @@
+"""Using a trained model: decisions, explanations, new thresholds and ONNX."""

@@ -1,0 +1,186 @@
+"""A search for the largest face with MTCNN's three networks (Zhang et al., 2016).
+
+Nearly all of MTCNN's time goes on the finest levels of its image pyramid, which only
+find smaller faces. So the search goes from coarse to fine, and stops below the first
+face. Its levels, windows and thresholds are those of facenet-pytorch, whose weights it
+uses, and every frame is searched whole: a person who enters is never missed.
+
+Boxes are rows of left, top, right and bottom, in pixels that count from 1.
+"""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from facenet_pytorch import ONet, PNet, RNet
+from torch import Tensor
+from torchvision.ops import nms
+
+_WINDOW, _STRIDE = 12, 2
+_SMALLEST_FACE = 20
+_LEVEL_RATIO = 0.709
+# In a large photo, a search for 20-pixel faces would take gigabytes.
+_SMALLEST_SHARE = 1 / 50
+# Windows down to this share of a face's side still change where its eyes are put.
+_FINEST_RELEVANT = 0.75
+_FIRST_LOOK = 0.4
+_CHUNK = 256
+
+
+@cache
+def _networks() -> list[Any]:
+    with torch.random.fork_rng(devices=[]):  # Their random start is not the caller's.
+        networks = [kind().eval() for kind in (PNet, RNet, ONet)]
+    return [network.to(memory_format=torch.channels_last) for network in networks]
+
+
+@torch.inference_mode()
+def largest_face(image: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """Return the box, and five points as (x, y): the eyes, nose and mouth's corners."""
+    windows = list(_window_sizes(min(image.shape[:2])))
+    if not windows:
+        return None
+    search, face = _Search(image), None
+    enough = _FIRST_LOOK * min(image.shape[:2])
+    for window in reversed(windows):
+        search.propose(window)
+        if window <= enough or window == windows[0]:
+            face = search.largest() or face
+            enough = (
+                np.min(face[0][2:] - face[0][:2]) * _FINEST_RELEVANT if face else window
+            )
+            if face and window <= enough:
+                break
+    return face
+
+
+def _window_sizes(shorter_side: int) -> Iterator[float]:
+    """Yield the side of the proposal network's window in each level, finest first."""
+    window = float(_SMALLEST_FACE)
+    while window <= shorter_side:
+        if window > _SMALLEST_SHARE * _LEVEL_RATIO * shorter_side:
+            yield window
+        window /= _LEVEL_RATIO
+
+
+class _Search:
+    """The proposals so far, and what the later networks said of each box."""
+
+    def __init__(self, image: np.ndarray) -> None:
+        self.size = np.array(image.shape[1::-1])
+        # With running sums, a shrunken region costs its new size, not its old one.
+        # They overflow in large photos, but differences of them still come out right.
+        self.sums = cv2.integral(np.ascontiguousarray(image), sdepth=cv2.CV_32S)
+        self.proposals = np.empty((0, 9), np.float32)
+        self.verdicts: dict[tuple[int, bytes], np.ndarray] = {}
+
+    def propose(self, window: float) -> None:
+        """Add the boxes, scores and corrections that one level proposes."""
+        scale = _WINDOW / window
+        width, height = (self.size * scale + 1).astype(int)
+        whole = np.array([[0, 0, *self.size]])
+        shifts, chances = _networks()[0](self._shrunk(whole, width, height))
+        scores, shifts = chances[0, 1].numpy(), shifts[0].numpy()
+        rows, columns = np.nonzero(scores >= 0.6)
+        cells = _STRIDE * np.column_stack([columns, rows] * 2) + [
+            1,
+            1,
+            _WINDOW,
+            _WINDOW,
+        ]
+        boxes = np.floor(cells.astype(np.float32) / np.float32(scale))
+        found = np.column_stack(
+            [boxes, scores[rows, columns], shifts[:, rows, columns].T]
+        )
+        kept = _distinct(boxes, found[:, 4], 0.5)
+        self.proposals = np.concatenate([found[kept], self.proposals])
+
+    def largest(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """Pass the proposals through the refining and the output network."""
+        found = self.proposals[
+            _distinct(self.proposals[:, :4], self.proposals[:, 4], 0.7)
+        ]
+        boxes = _squared(_shifted(found[:, :4], found[:, 5:], margin=0))
+        boxes, verdicts = self._accepted(1, boxes, 24)
+        if not len(boxes):
+            return None
+        kept = _distinct(boxes, verdicts[:, -1], 0.7)
+        boxes = _squared(_shifted(boxes[kept], verdicts[kept, :4]))
+        boxes, verdicts = self._accepted(2, boxes, 48)
+        if not len(boxes):
+            return None
+        faces = _shifted(boxes, verdicts[:, :4])
+        kept = np.array(_unnested(faces, verdicts[:, -1]))
+        best = kept[np.argmax(np.prod(faces[kept, 2:] - faces[kept, :2], axis=1))]
+        corner, sides = boxes[best, :2], boxes[best, 2:] - boxes[best, :2] + 1
+        return faces[best], verdicts[best, 4:14].reshape(2, 5).T * sides + corner - 1
+
+    def _accepted(
+        self, stage: int, boxes: np.ndarray, side: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the boxes that a network takes for faces, and its output for them."""
+        regions = (boxes.astype(int) - [1, 1, 0, 0]).clip(0, np.tile(self.size, 2))
+        inside = (regions[:, 2:] > regions[:, :2]).all(axis=1)
+        boxes, regions = boxes[inside], regions[inside]
+        keys = [(stage, region.tobytes()) for region in regions]
+        new = [i for i, key in enumerate(keys) if key not in self.verdicts]
+        for start in range(0, len(new), _CHUNK):
+            chunk = new[start : start + _CHUNK]
+            outputs = _networks()[stage](self._shrunk(regions[chunk], side, side))
+            joined = torch.cat(outputs, dim=1).numpy()
+            self.verdicts.update(zip((keys[i] for i in chunk), joined, strict=True))
+        verdicts = np.array([self.verdicts[key] for key in keys] or np.empty((0, 1)))
+        return boxes[verdicts[:, -1] > 0.7], verdicts[verdicts[:, -1] > 0.7]
+
+    def _shrunk(self, regions: np.ndarray, width: int, height: int) -> Tensor:
+        """Return each region's area means, scaled for the networks: N x 3 x H x W."""
+        left, right = (e[:, None] for e in _bins(regions[:, 0], regions[:, 2], width))
+        top, bottom = (
+            e[..., None] for e in _bins(regions[:, 1], regions[:, 3], height)
+        )
+        flat, pitch = self.sums.reshape(-1, 3), self.sums.shape[1]
+        totals = flat.take(bottom * pitch + right, axis=0)
+        totals -= flat.take(bottom * pitch + left, axis=0)
+        totals -= flat.take(top * pitch + right, axis=0)
+        totals += flat.take(top * pitch + left, axis=0)
+        areas = ((bottom - top) * (right - left)).astype(np.float32)
+        means = totals.astype(np.float32) / areas[..., None]
+        return torch.from_numpy((means - 127.5) / 128).permute(0, 3, 1, 2)
+
+
+def _bins(starts: np.ndarray, ends: np.ndarray, count: int) -> list[np.ndarray]:
+    """Return where each bin starts and ends, as in torch's adaptive pooling."""
+    reaches = (ends - starts)[:, None] * np.arange(count + 1)
+    rounded = (reaches[:, :-1] // count, -(-reaches[:, 1:] // count))
+    return [starts[:, None] + offsets for offsets in rounded]
+
+
+def _shifted(boxes: np.ndarray, shifts: np.ndarray, margin: int = 1) -> np.ndarray:
+    return boxes + shifts * np.tile(boxes[:, 2:] - boxes[:, :2] + margin, 2)
+
+
+def _squared(boxes: np.ndarray) -> np.ndarray:
+    sides = boxes[:, 2:] - boxes[:, :2]
+    longer = sides.max(axis=1, keepdims=True)
+    corners = boxes[:, :2] + (sides - longer) / 2
+    return np.hstack([corners, corners + longer])
+
+
+def _distinct(boxes: np.ndarray, scores: np.ndarray, overlap: float) -> np.ndarray:
+    return nms(torch.from_numpy(boxes), torch.from_numpy(scores), overlap).numpy()
+
+
+def _unnested(boxes: np.ndarray, scores: np.ndarray) -> list[int]:
+    """Of two boxes that share most of the smaller one, keep the surer."""
+    starts, ends = boxes[:, :2], boxes[:, 2:] + 1
+    areas = np.prod(ends - starts, axis=1)
+    kept: list[int] = []
+    for i in np.argsort(scores, kind="stable")[::-1]:
+        sides = np.minimum(ends[i], ends[kept]) - np.maximum(starts[i], starts[kept])
+        shared = np.prod(sides.clip(0), axis=1)
+        if (shared <= 0.7 * np.minimum(areas[i], areas[kept])).all():
+            kept.append(i)
+    return kept

@@ -1,0 +1,108 @@
+"""Saving all that training has reached, so that it can go on after a kill."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from pathlib import Path
+from time import monotonic
+
+import torch
+from torch import Tensor, nn
+
+from bob_fas_cmfl.progress import say
+from bob_fas_cmfl.sealed import read_sealed, write_sealed
+
+# One of Hyp-OC's checkpoints has 1.8 GB, and its epoch can take a second.
+_MAX_SHARE_OF_TIME = 0.1
+_GUESSED_BYTES_PER_SECOND = 1e9
+
+_path: ContextVar[Path | None] = ContextVar("checkpoint", default=None)
+
+
+@contextmanager
+def resumable(path: Path) -> Iterator[None]:
+    """Have the loop keep its state at ``path``, which must be this very training's."""
+    token = _path.set(path)
+    try:
+        yield
+    finally:
+        _path.reset(token)
+
+
+@dataclass
+class State:
+    """What an epoch changes. The ``best`` weights had the ``lowest`` held-out loss."""
+
+    objective: nn.Module
+    optimiser: torch.optim.Optimizer
+    history: list[float] = field(default_factory=list)
+    lowest: float = math.inf
+    best: dict[str, Tensor] = field(default_factory=dict)
+
+
+class Checkpoint:
+    """The file that :func:`resumable` named. Outside of it, this does nothing."""
+
+    def __init__(self, device: torch.device) -> None:
+        self.path = _path.get()
+        self.device = device
+        self.saved_at = monotonic()
+        self.cost: float | None = None
+
+    def save(self, state: State) -> None:
+        """Write the state after an epoch, unless the last write is too recent."""
+        if self.path is None:
+            return
+        parts = {
+            "objective": state.objective.state_dict(),
+            "best": state.best,
+            "random": {kind: source.get_state() for kind, source in self._generators()},
+            **{str(i): own for i, own in state.optimiser.state_dict()["state"].items()},
+        }
+        tensors = {
+            f"{p}/{name}": t for p, own in parts.items() for name, t in own.items()
+        }
+        size = sum(tensor.nbytes for tensor in tensors.values())
+        cost, start = self.cost or size / _GUESSED_BYTES_PER_SECOND, monotonic()
+        if cost > _MAX_SHARE_OF_TIME * (start - self.saved_at):
+            return
+        arrays = {name: t.cpu().contiguous().numpy() for name, t in tensors.items()}
+        write_sealed(
+            self.path, arrays, {"history": state.history, "lowest": state.lowest}
+        )
+        self.saved_at = monotonic()
+        self.cost = self.saved_at - start
+
+    def restore(self, state: State) -> None:
+        """Fill ``state`` from the file, if there is a whole one."""
+        if self.path is None or (saved := read_sealed(self.path)) is None:
+            return
+        arrays, numbers = saved
+        parts: dict[str, dict[str, Tensor]] = {}
+        for key, array in arrays.items():
+            part, _, name = key.partition("/")
+            parts.setdefault(part, {})[name] = torch.from_numpy(array)
+        state.objective.load_state_dict(parts.pop("objective"))
+        state.best, randomness = parts.pop("best", {}), parts.pop("random")
+        for kind, source in self._generators():
+            source.set_state(randomness[kind])
+        parameters = state.optimiser.param_groups[0]["params"]
+        for position, own in parts.items():
+            parameter = parameters[int(position)]
+            # Fused Adam walks through memory, so moments need their parameter's order.
+            state.optimiser.state[parameter] = {
+                name: torch.empty_like(parameter).copy_(t)
+                if name != "step"
+                else t.to(self.device)
+                for name, t in own.items()
+            }
+        state.history, state.lowest = numbers["history"], numbers["lowest"]
+        say(f"Training goes on after epoch {len(state.history)}.")
+
+    def _generators(self) -> Iterator[tuple[str, torch.Generator]]:
+        yield "cpu", torch.default_generator
+        if self.device.type == "cuda":
+            index = self.device.index or torch.cuda.current_device()
+            yield "cuda", torch.cuda.default_generators[index]

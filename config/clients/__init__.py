@@ -1,0 +1,1 @@
+"""Dask clients, for ``-l``."""

@@ -1,0 +1,171 @@
+"""Times one side of one stage, in a process of its own, and prints JSON.
+
+Each stage returns its work as a function, whose result is compared between the sides.
+"""
+
+import csv
+import json
+import resource
+import sys
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+
+from benchmarks.inputs import CHOSEN_FRAMES
+
+
+def crop(side, videos, count=CHOSEN_FRAMES):
+    if side == "plain":
+        from benchmarks.plain import Cropper
+
+        cropper = Cropper()
+        return lambda: [
+            eyes and [*map(float, (*eyes["reye"], *eyes["leye"]))]
+            for video in videos
+            for eyes, _ in cropper(video, count)
+        ]
+
+    from bob.pipelines import Sample
+
+    from bob_fas_cmfl import FaceAnnotator, Frames, HypOC, PadPipeline, open_capture
+    from bob_fas_cmfl.experiments.scheduling import Scheduler
+    from bob_fas_cmfl.experiments.workplace import Workplace
+
+    found = {}
+
+    class Witness(FaceAnnotator):
+        """Notes the eyes, which the cropper drops."""
+
+        def transform(self, X):
+            return [capture.then(Noting(str(capture.source.files[0]))) for capture in X]
+
+    class Noting:
+        def __init__(self, video):
+            self.video = video
+
+        def transform_frame(self, frame):
+            eyes = [*frame.landmarks["reye"], *frame.landmarks["leye"]]
+            found[self.video, frame.index] = eyes
+            return frame
+
+    pipeline = PadPipeline.around(HypOC()).set_params(frames=Frames(count))
+    pipeline.steps.insert(1, ("witness", Witness()))
+    pipeline.workplace_, pipeline.timings_ = Workplace(Scheduler("auto"), None), {}
+    samples = [Sample(open_capture(v), key=v, attack_type=None) for v in videos]
+    return lambda: [
+        found.get((frame.video_key, frame.frame_id))
+        for frame in pipeline.crop(samples, "videos")
+    ]
+
+
+def load_faces(folder, count):
+    faces = np.load(Path(folder, "faces.npy"))
+    return np.resize(faces, (count, *faces.shape[1:])), np.arange(count) % 2
+
+
+def plain_network(folder, method, device):
+    """Return the network, saving its start so that the other side can share it."""
+    import torch
+
+    from benchmarks.plain import METHODS
+
+    torch.manual_seed(0)
+    network = METHODS[method]()
+    if not (start := Path(folder, f"{method}-start.pth")).exists():
+        torch.save(network.checkpoint(), start)
+    return network.to(device)
+
+
+def train(side, folder, method, device, count, epochs, batch_size, precision="auto"):
+    """Each repeat goes on from the last one's weights, on both sides."""
+    faces, labels = load_faces(folder, count)
+    if side == "plain":
+        network = plain_network(folder, method, device)
+        return lambda: network.fit(faces, labels, epochs, batch_size, device)
+
+    from bob_fas_cmfl import load_model
+
+    model = load_model(Path(folder, f"{method}-start.pth"))
+    model.set_params(epochs=epochs, batch_size=batch_size, verbose=False)
+    model.set_params(device=device, precision=precision)
+    if model.one_class:
+        faces, labels = faces[labels == 1, :3], labels[labels == 1]
+    else:
+        model.set_params(validation_share=0)
+    return lambda: model.learn(model.network_, faces, labels, None)[-1]
+
+
+def score(side, folder, method, device, count, precision="auto"):
+    faces, _ = load_faces(folder, count)
+    if side == "plain":
+        network = plain_network(folder, method, device)
+        return lambda: network.score(faces, device).tolist()
+
+    from bob_fas_cmfl import load_model
+
+    model = load_model(Path(folder, f"{method}-start.pth"))
+    model.set_params(device=device, precision=precision)
+    return lambda: model.decision_function(faces).tolist()
+
+
+def whole_run(side, manifest, method, epochs, batch_size):
+    """The baseline's ``vanilla-pad``: crop, train, save, and score dev and eval."""
+    import torch
+
+    from benchmarks.plain import METHODS, Cropper
+
+    def work():
+        cropper, network, folder = Cropper(), METHODS[method](), Path(manifest).parent
+        groups = {"train": [], "dev": [], "eval": []}
+        with open(manifest) as file:
+            for row in csv.DictReader(file):
+                if (
+                    method == "hyp-oc"
+                    and row["group"] == "train"
+                    and row["attack_type"]
+                ):
+                    continue
+                depth = folder / row["depth"] if method == "cmfl" else None
+                for _, face in cropper(folder / row["filename"], CHOSEN_FRAMES, depth):
+                    if face is not None:
+                        groups[row["group"]].append((face, int(not row["attack_type"])))
+        faces, labels = map(np.array, zip(*groups.pop("train"), strict=True))
+        network.fit(faces, labels, epochs, batch_size, "cpu")
+        torch.save(network.checkpoint(), folder / "plain.pth")
+        scored = (np.array([face for face, _ in group]) for group in groups.values())
+        return sum(len(network.score(faces, "cpu")) for faces in scored)
+
+    return work
+
+
+def matrix_product(side, device, precision):
+    """The limit: the operations of a large product, by the library that convolves."""
+    import torch
+
+    size = 2048 if device == "cpu" else 8192
+    matrix = torch.randn(size, size, device=device).to(getattr(torch, precision))
+    if device == "cpu":
+        return lambda: (
+            2
+            * size**3
+            * bool(torch.nn.functional.linear(matrix.to_mkldnn(), matrix).is_mkldnn)
+        )
+    return lambda: 2 * size**3 * bool((matrix @ matrix).sum().isfinite())
+
+
+def main(stage, side, repeats, arguments, tf32=False):
+    import torch
+
+    torch.backends.cudnn.allow_tf32 = tf32
+    work, seconds, results = globals()[stage](side, **arguments), [], []
+    for _ in range(repeats):
+        start = perf_counter()
+        results.append(work())
+        seconds.append(perf_counter() - start)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    print(json.dumps({"seconds": seconds, "result": results[0], "bytes": peak}))
+
+
+if __name__ == "__main__":
+    main(**json.loads(sys.argv[1]))

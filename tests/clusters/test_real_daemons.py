@@ -1,0 +1,149 @@
+"""Runs through real SGE and SLURM daemons. See ``with-daemons``."""
+
+import os
+import signal
+import stat
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+from distributed import Client
+from distributed.security import Security
+
+from bob_fas_cmfl import ClusterClient
+from bob_fas_cmfl.clusters.systems import SYSTEMS
+
+from helpers import read_scores, sets, wait_for
+
+pytestmark = pytest.mark.cluster
+BOB = [str(Path(sys.executable).with_name("bob")), "pad"]
+DEMO = ["vanilla-pad", "demo", "cmfl"]
+LONG = [*DEMO, *sets("classifier__backbone=test_resnet", "classifier__epochs=300")]
+QUEUES = {"sge": ["qstat"], "slurm": ["squeue", "--noheader"]}
+
+
+@pytest.fixture(params=list(SYSTEMS))
+def system(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # As many as a job has.
+    yield request.param
+    wait_for(lambda: not jobs(request.param), seconds=30)
+    assert not list(tmp_path.glob("home/*/cluster-*"))
+
+
+def jobs(system):
+    lines = subprocess.check_output(QUEUES[system], text=True).splitlines()
+    return [line.split()[0] for line in lines if line.split()[0].isdigit()]
+
+
+def start(system, *arguments, **settings):
+    settings = {"host": "127.0.0.1", "jobs": 2, "training_memory": "4GB", **settings}
+    lines = [f'{name} = "{value}"' for name, value in settings.items()]
+    bobrc = Path(os.environ["XDG_CONFIG_HOME"], "bobrc.toml")
+    bobrc.write_text("\n".join(["[bob_fas_cmfl.cluster]", *lines]))
+    with open("log", "w") as log:
+        command = [*BOB, *arguments, "-l", f"{system}-cluster", "-o", "out"]
+        return subprocess.Popen(command, stdout=log, stderr=log)
+
+
+def finish(process, code=0, seconds=400):
+    try:
+        assert process.wait(seconds) == code, Path("log").read_text()
+    finally:
+        process.terminate()
+    print(log := Path("log").read_text())
+    assert "Traceback (most" not in log or code
+    return log
+
+
+@pytest.fixture(scope="module")
+def local_scores(tmp_path_factory):
+    found = {}
+
+    def scores(*arguments):
+        if arguments not in found:
+            out = tmp_path_factory.mktemp("local")
+            subprocess.run([*BOB, *arguments, "-o", out], check=True)
+            found[arguments] = pytest.approx(list(read_scores(out).score), abs=1e-4)
+        return found[arguments]
+
+    return scores
+
+
+def test_the_demo_gives_the_local_scores(system, local_scores):
+    finish(start(system, *DEMO))
+    assert list(read_scores("out").score) == local_scores(*DEMO)
+
+
+def test_training_outlives_a_deleted_job(system, local_scores):
+    process = start(system, *LONG)
+    wait_for(lambda: list(Path("out/cache/models").glob("*.checkpoint")), 200)
+    SYSTEMS[system].cancel(jobs(system))
+    assert "Training goes on after epoch" in finish(process)
+    assert list(read_scores("out").score) == local_scores(*LONG)
+
+
+def test_training_outlives_its_wall_time(system, local_scores):
+    log = finish(start(system, *LONG, training_walltime="00:00:30"))
+    assert "Training goes on after epoch" in log
+    assert list(read_scores("out").score) == local_scores(*LONG)
+
+
+def test_a_grids_models_train_side_by_side(system):
+    options = ["-m", "CMFL", *LONG[3:]]
+    process = start(system, "benchmark", "demo", *options, jobs=1, training_jobs=2)
+    checkpoints = Path("out/cache/models")
+    wait_for(lambda: len(list(checkpoints.glob("*.checkpoint"))) == 2, 200)
+    process.send_signal(signal.SIGINT)
+    assert "failed" not in finish(process, code=1, seconds=60)
+
+
+def test_a_rejected_queue(system):
+    log = finish(start(system, *DEMO, queue="nowhere"), code=1, seconds=40)
+    assert {"sge": "unknown queue", "slurm": "invalid partition"}[system] in log
+
+
+def test_a_worker_that_cannot_import_the_package(system, monkeypatch):
+    Path("broken").mkdir()
+    Path("broken/torch.py").write_text("raise ImportError('no torch on this node')")
+    prologue = ["export PYTHONPATH=" + str(Path("broken").absolute())]
+    monkeypatch.setenv(
+        f"DASK_JOBQUEUE__{system.upper()}__JOB_SCRIPT_PROLOGUE", str(prologue)
+    )
+    assert "no torch on this node" in finish(start(system, *DEMO), code=1, seconds=90)
+
+
+def test_a_folder_that_workers_cannot_see(system, monkeypatch):
+    hide = "exec unshare --mount sh -c 'mount -t tmpfs none out; exec \"$@\"' - \\"
+    monkeypatch.setenv(
+        f"DASK_JOBQUEUE__{system.upper()}__JOB_SCRIPT_PROLOGUE", str([hide])
+    )
+    assert "cannot see" in finish(start(system, *DEMO), code=1, seconds=90)
+
+
+def test_queued_jobs_show_and_ctrl_c_deletes_them(system):
+    process = start(system, *DEMO, directives={"sge": "-h", "slurm": "--hold"}[system])
+    wait_for(lambda: "0 running, 2 queued" in Path("log").read_text(), 60)
+    process.send_signal(signal.SIGINT)
+    finish(process, code=1, seconds=30)
+
+
+def test_nobody_else_can_connect(system):
+    with ClusterClient(system, host="127.0.0.1") as client:
+        assert client.submit(pow, 2, 5).result() == 32
+        address = client.scheduler.address
+        for security in (Security.temporary(), None):
+            other = address if security else address.replace("tls:", "tcp:")
+            with pytest.raises(OSError, match=r"(?i)tls|timed out|connect"):
+                Client(other, security=security, timeout=3, set_as_default=False)
+        for path in (client.folder, client.folder / "key.pem"):
+            assert not stat.S_IMODE(path.stat().st_mode) & 0o077
+        pythons = [p for p in psutil.process_iter(["name"]) if "pyt" in p.info["name"]]
+        listening = [
+            c for p in pythons for c in p.net_connections() if c.status == "LISTEN"
+        ]
+        assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
+        wait_for(lambda: not jobs(system), 60)  # An idle worker gives its job back.

@@ -1,0 +1,206 @@
+import io
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from bob_fas_cmfl import CMFL, Detector, PadError, load_model, score
+from bob_fas_cmfl.deployment.heat_maps import heat_maps
+
+from helpers import bob_pad, draw, random_faces, read_scores, shared, write_video
+
+COLOUR, DEPTH = draw(30)
+PLANES = COLOUR.transpose(2, 0, 1)
+
+
+def rows(*arguments, fails=False):
+    result = bob_pad("score", *arguments, fails=fails)
+    return pd.read_csv(io.StringIO(result.stdout), index_col="filename"), result.stderr
+
+
+def test_the_model_alone_gives_the_runs_scores_and_decisions(trained, model):
+    found, _ = rows(model, trained / "faces" / "faces.csv", "-g", "eval")
+    run = read_scores(trained / "run").set_index("video_key").loc[found.index]
+    threshold = json.loads((trained / "run" / "run.json").read_text())["threshold"]
+    assert len(found) == 8
+    assert list(found.score) == pytest.approx(list(run.score), abs=1e-4)
+    assert list(found.decision == "bonafide") == list(run.score >= threshold)
+
+
+def test_every_input_has_a_row(model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Image.fromarray(COLOUR).save("=face.png")
+    Image.fromarray(COLOUR).resize((16, 16)).save("tiny.png")
+    Image.new("RGB", (640, 480)).save("black.jpg")
+    (tmp_path / "empty.jpg").touch()
+    (tmp_path / "noise.mp4").write_bytes(bytes(range(256)) * 9)
+    (tmp_path / "nothing").mkdir()
+    names = [
+        "=face.png",
+        "tiny.png",
+        "black.jpg",
+        "empty.jpg",
+        "noise.mp4",
+        "absent.png",
+        "nothing",
+    ]
+    found, reasons = rows(model, *names, "--head", "rgb", fails=True)
+    assert list(found.index) == ["'=face.png", *names[1:]]
+    assert list(found.decision[1:]) == ["no-face"] * 2 + ["error"] * 4
+    assert list(found.score.isna()) == [False] + [True] * 6
+    assert all(f"{name}: " in reasons for name in names[1:])
+    rows(model, *names[:3], "--head", "rgb")
+
+
+def test_real_clips_and_photos(model):
+    folders = [shared("data/clips"), shared("data/photos")]
+    found, _ = rows(model, *folders, "--head", "rgb")
+    assert len(found) == 7
+    assert list(found.index[found.score.isna()]) == [
+        str(folders[0] / "bottle-detection.mp4")
+    ]
+
+
+@pytest.mark.parametrize("depth", [None, np.zeros_like(DEPTH), DEPTH[:50]])
+def test_no_usable_depth_is_refused_unless_colour_is_asked_for(model, depth):
+    capture = {"rgb": PLANES} if depth is None else {"rgb": PLANES, "depth": depth}
+    (refused,) = score(model, capture)
+    assert (refused.decision, refused.score) == ("error", None)
+    assert "depth" in refused.reason
+    (both,), (alone,) = (
+        score(model, {"rgb": PLANES, "depth": DEPTH}),
+        score(model, PLANES, "rgb"),
+    )
+    assert alone.score == pytest.approx(both.heads["rgb"], abs=1e-4)
+    assert (
+        alone.threshold
+        == load_model(model).thresholds_["rgb"]["frame"]
+        != both.threshold
+    )
+
+
+def test_one_face_scores_alike_in_every_form(model, tmp_path):
+    image, sideways = Image.fromarray(COLOUR), Image.Exif()
+    sideways[0x0112] = 6
+    image.save(tmp_path / "Zoë é.png")
+    image.save(tmp_path / "a.BMP")
+    image.convert("RGBA").save(tmp_path / "alpha.png")
+    image.rotate(90, expand=True).save(tmp_path / "turned.png", exif=sideways)
+    image.save(tmp_path / "z.jpg", quality=100, subsampling=0)
+    *exact, lossy, array = (d.score for d in score(model, [tmp_path, PLANES], "rgb"))
+    assert exact == pytest.approx([array] * 4, abs=1e-4)
+    assert lossy == pytest.approx(array, abs=0.3)
+
+
+def test_folders_of_colour_and_depth_are_paired_by_name(model, tmp_path):
+    for name, image in (
+        ("c/1/a.bmp", COLOUR),
+        ("d/1/a.png", DEPTH),
+        ("c/b.png", COLOUR),
+    ):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(tmp_path / name)
+    found, _ = rows(model, tmp_path / "c", "--depth", tmp_path / "d", fails=True)
+    (expected,) = score(model, {"rgb": PLANES, "depth": DEPTH})
+    assert list(found.score) == pytest.approx(
+        [np.nan, expected.score], abs=1e-4, nan_ok=True
+    )
+
+
+def test_a_list_of_bare_file_names(model, tmp_path):
+    Image.fromarray(COLOUR).save(tmp_path / "a, b.png")
+    (tmp_path / "list.txt").write_text("Filename\na, b.png\n\n")
+    found, _ = rows(model, tmp_path / "list.txt", "--head", "rgb")
+    assert list(found.index) == ["a, b.png"]
+
+
+def test_a_video_is_the_mean_of_its_faces_under_its_own_threshold(model):
+    frames = np.stack([draw(30, take)[0].transpose(2, 0, 1) for take in range(4)])
+    frames[1] = 0
+    detector = Detector(model, "rgb")
+    detector.model.thresholds_["rgb"].update(frame=-1e9, video=1e9)
+    video, *singles = detector.score(frames, *frames)
+    assert [d.decision for d in singles] == [
+        "bonafide",
+        "no-face",
+        "bonafide",
+        "bonafide",
+    ]
+    assert (video.decision, video.frames) == ("attack", 3)
+    assert video.score == pytest.approx(
+        np.mean([d.score for d in singles if d.frames]), abs=1e-4
+    )
+
+
+def test_a_face_between_the_chosen_frames_is_found(model):
+    frames = np.zeros((100, *PLANES.shape), np.uint8)
+    frames[50] = PLANES
+    assert score(model, frames, "rgb")[0].frame == 50
+
+
+def test_a_video_that_breaks_off_is_an_error(model, tmp_path):
+    frames = [draw(30, take)[0] for take in range(30)]
+    video = write_video(tmp_path / "a.mp4", frames, "mjpeg", pixels="yuvj420p")
+    content = bytearray(video.read_bytes())
+    content[len(content) // 2 : content.rindex(b"moov") - 4] = bytes(
+        content.rindex(b"moov") - 4 - len(content) // 2
+    )
+    video.write_bytes(content)
+    assert score(model, video, "rgb")[0].decision == "error"
+
+
+def test_json_gives_the_box_of_the_largest_face(model, tmp_path):
+    canvas = Image.new("RGB", (500, 300))
+    canvas.paste(Image.fromarray(COLOUR), (0, 0))
+    canvas.paste(Image.fromarray(COLOUR).resize((224, 224)), (250, 50))
+    canvas.save(tmp_path / "two.png")
+    output = bob_pad(
+        "score", model, tmp_path / "two.png", "--head=rgb", "--json"
+    ).stdout
+    box = json.loads(output)["box"]
+    assert 250 < box["left"] < 362 < box["right"] < 474
+    assert 50 < box["top"] < 162 < box["bottom"] < 274
+
+
+@pytest.mark.parametrize(
+    ("array", "message"), [(PLANES / 255, "give uint8"), (COLOUR, "3 x height x width")]
+)
+def test_wrong_arrays_get_a_message(model, array, message):
+    (decision,) = score(model, array, "rgb")
+    assert decision.decision == "error"
+    assert message in decision.reason
+
+
+def test_a_model_without_a_threshold_decides_nothing(model):
+    loaded = load_model(model)
+    loaded.thresholds_ = {}
+    with pytest.raises(PadError, match="recalibrate"):
+        score(loaded, PLANES, "rgb")
+
+
+def test_a_picture_for_each_input(trained, model, tmp_path):
+    shutil.copy(trained / "faces" / "2-0.png", tmp_path / "$a^$.png")
+    faces = [tmp_path / "$a^$.png", trained / "faces" / "2-3.png", tmp_path / "no.png"]
+    depths = [f"--depth={trained}/faces/2-{take}-depth.png" for take in (0, 3, 3)]
+    rows(model, *faces, *depths, "--explain", tmp_path / "why", fails=True)
+    names = sorted(file.name for file in (tmp_path / "why").iterdir())
+    assert names == ["0001-_a__.png", "0002-2-3.png", "0003-no.png"]
+
+
+@pytest.mark.parametrize("head", ["joint", "depth"])
+def test_cmfls_heat_adds_up_to_its_score(head):
+    X, y = random_faces(side=64)
+    model = CMFL(weights=None, epochs=0, head=head, precision="float32").fit(X, y)
+    crop = X[0] if head == "joint" else X[0, 3:]
+    layer = (
+        model.network_.joint_head
+        if head == "joint"
+        else model.network_.branches[1].head
+    )
+    heat = sum(places.sum() for places in heat_maps(model, crop))
+    assert heat + layer.bias.item() == pytest.approx(
+        model.decision_function([crop])[0], abs=1e-4
+    )
