@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
 
-.PHONY: install demo test test-slow test-clusters bench lint doc
+.PHONY: install demo test test-slow test-clusters bench bench-sizes lint doc
 
 install: $(READY)
 
@@ -30,6 +30,9 @@ test-clusters: $(READY)
 bench: $(READY)
 	$(BIN)/pip install --quiet --constraint constraints.txt bob.bio.video bob.bio.face
 	PYTHONPATH=tests $(BIN)/python -m benchmarks.run $(SECTIONS)
+
+bench-sizes: $(READY)
+	PYTHONPATH=tests $(BIN)/python -m benchmarks.sizes $(SECTIONS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

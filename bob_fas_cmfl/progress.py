@@ -64,5 +64,6 @@ def progress_bar(
         leave=not passing,
         mininterval=interval,
         maxinterval=2 * interval + 10,
+        position=None if sys.stderr.isatty() else 0,  # A log has no cursor to move.
         dynamic_ncols=True,
     )

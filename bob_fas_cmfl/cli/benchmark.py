@@ -81,7 +81,7 @@ def benchmark(grids: tuple[str, ...], **options: Any) -> None:
         if plan.jobs():
             # Its models stay out of a shared cache, since it deletes them.
             places = folder.choose_cache(options["cache"]), folder.own_cache
-            with folder.occupied(), open_workplace(options, *places) as workplace:
+            with open_workplace(options, folder, *places) as workplace:
                 carry_out(plan, workplace)
     for name, grid in by_name.items():
         table = grid_table(plan, grid)

@@ -90,6 +90,6 @@ def vanilla_pad(**options: Any) -> None:
     )
     folder = RunFolder(options["output"])
     cache = folder.choose_cache(options["cache"]) if options["checkpoint"] else None
-    with folder.occupied(), open_workplace(options, cache) as workplace:
+    with open_workplace(options, folder, cache) as workplace:
         outcome = experiment.run(folder, workplace)
     click.echo(f"\n{outcome.report()}")

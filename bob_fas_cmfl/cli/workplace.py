@@ -3,8 +3,9 @@
 import re
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -49,16 +50,18 @@ work_options = together(
 
 @contextmanager
 def open_workplace(
-    options: dict[str, Any], cache: Path | None, models: Path | None = None
+    options: dict[str, Any], folder: Any, cache: Path | None, models: Path | None = None
 ) -> Iterator[Any]:
-    """Start the client, and close it after. Call it once the run is checked."""
+    """Take the run folder and start the client. Call it once the run is checked."""
     from bob_fas_cmfl.experiments.scheduling import Scheduler
     from bob_fas_cmfl.experiments.workplace import Workplace
 
     with ExitStack() as stack:
         stack.enter_context(_ending_tidily())
         given = None if options["no_dask"] else options["dask_client"]
-        client = _open_client(given)
+        start_client = _client_starter(given)
+        stack.enter_context(folder.occupied())
+        client = start_client()
         cluster = getattr(client, "cluster", None)
         if client is not given:
             for part in (cluster, client):
@@ -72,23 +75,41 @@ def open_workplace(
         yield stack.enter_context(closing(Workplace(scheduler, cache, models)))
 
 
-def _open_client(given: Any) -> Any:
+def _client_starter(given: Any) -> Callable[[], Any]:
+    """Check the name now, but start nothing: loading a client can submit jobs."""
     from dask.base import named_schedulers
-    from distributed import Client
 
     from bob_fas_cmfl.experiments.scheduling import AUTO
 
-    if not (
-        isinstance(given, str) and re.fullmatch(r"(\w+://)?[\w.:\[\]-]+:\d+", given)
-    ):
-        names = [AUTO, *named_schedulers]
-        return resources.resource(given, "dask.client", "dask_client", names)
+    builtin = [AUTO, *named_schedulers]
+    if not isinstance(given, str) or given in builtin:
+        return lambda: given
+    if re.fullmatch(r"(\w+://)?[\w.:\[\]-]+:\d+", given):
+        return partial(_connect, given)
+    if given == "local-parallel":
+        return _local_parallel
+    resources.check_name(given, "dask.client", "dask client", builtin)
+    return partial(resources.resource, given, "dask.client", "dask_client", builtin)
+
+
+def _connect(address: str) -> Any:
+    from distributed import Client
+
     try:
-        return Client(given)
+        return Client(address)
     except OSError as error:
         raise PadError(
-            f"No Dask scheduler answers at {given}. Start it, or check the address."
+            f"No Dask scheduler answers at {address}. Start it, or check the address."
         ) from error
+
+
+def _local_parallel() -> Any:
+    """Return Bob's client of that name, without its dashboard on every interface."""
+    from dask.system import CPU_COUNT
+    from distributed import Client, LocalCluster
+
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    return Client(LocalCluster(n_workers=CPU_COUNT, threads_per_worker=1, **local))
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from bob_fas_cmfl.errors import ClusterError
 
 #: Dask's resources by which tasks ask for each kind of worker.
 WORKER, TRAINER = "worker", "trainer"
-_IDLE_SECONDS = 10
+_IDLE_SECONDS = 30
 # A job takes a while to start, so a few short tasks share one.
 _TASKS_PER_CORE = 4
 _MAX_STILLBORN = 3
@@ -148,7 +148,7 @@ class Pool:
             *("--lifetime", f"{request.walltime - margin}s"),
             *("--lifetime-stagger", f"{margin / 4}s"),
             *("--no-dashboard", "--dashboard-address", "127.0.0.1:0"),
-            *("--preload", "bob_fas_cmfl.clusters.preload"),
+            *("--preload", "bob_fas_cmfl.experiments.preload"),
         ]
         shared = dict(self.shared)
         arguments += shared.pop("worker_extra_args")

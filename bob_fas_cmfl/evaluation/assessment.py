@@ -99,8 +99,7 @@ class Level:
 def _at_fixed_apcer(rates: dict[str, Estimate], n: int) -> Iterator[tuple[str, Figure]]:
     for name in ("bpcer", "apcer_worst"):
         if name in rates:
-            label = f"{_LABELS[name]} where dev's worst APCER is {1 / n:.0%}"
-            label = label.replace("worst where", "worst, where")
+            label = f"{_LABELS[name]}, at dev APCER {1 / n:.0%}"
             yield f"bpcer{n}/{name}", Figure(label, rates[name], "dev")
 
 

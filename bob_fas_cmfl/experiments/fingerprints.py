@@ -8,6 +8,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import cv2
+
 from bob_fas_cmfl.captures.capture import Capture
 
 if TYPE_CHECKING:
@@ -48,6 +50,7 @@ def crops_key(capture: Capture) -> str | None:
         return None
     return digest(
         _code_digest(_CROP_CODE, _CROP_LIBRARIES),
+        cv2.__version__,  # It has two packages, and 5 warps otherwise than 4.
         repr(capture.source),
         [file_state(file) for file in capture.source.files],
         capture.frame_count,

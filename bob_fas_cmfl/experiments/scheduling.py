@@ -11,6 +11,10 @@ from typing import Any, TypeVar
 
 import cloudpickle
 import dask
+
+# Bob imports it, which fails in any but the main thread. A worker loads this module
+# there, but a task's samples in another.
+import dask_jobqueue  # noqa: F401
 import distributed
 from dask.callbacks import Callback
 from distributed import Client, KilledWorker, LocalCluster, as_completed

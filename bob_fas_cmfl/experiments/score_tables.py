@@ -17,8 +17,10 @@ def score_table(scored: Sequence[Sample], listed: Sequence[Sample]) -> pd.DataFr
     rows = [_row(sample, sample.data) for sample in scored]
     present = {row["video_key"] for row in rows}
     rows += [_row(sample, None) for sample in listed if sample.key not in present]
+    table = pd.DataFrame(rows)
     # Bob's multi-metrics matches the types of its folds by their order in the files.
-    table = pd.DataFrame(rows).sort_values("pai", kind="stable", ignore_index=True)
+    if not table.pai[table.pai != ""].drop_duplicates().is_monotonic_increasing:
+        table = table.sort_values("pai", kind="stable", ignore_index=True)
     unexplained = table.score.isna() & table.failure.isna()
     table.loc[unexplained, "failure"] = "the pipeline gave no score"
     return table

@@ -99,15 +99,17 @@ class _FoldedTrunk(DenseNet161Trunk):
     def __init__(self, trunk: DenseNet161Trunk, dtype: torch.dtype) -> None:
         Encoder.__init__(self)
         stem, norm, relu, pool, *blocks = cast("Any", trunk.layers)
-        self.scaling, self.dtype = trunk.scaling, dtype
-        self.stem = compact(fuse_conv_bn_eval(stem, norm), torch.float32)
-        # The maximum and the ReLU can swap places.
+        stem = fuse_conv_bn_eval(stem, norm)
+        # Whole pixel values are exact in bfloat16, so the weights do the scaling.
+        stem.weight.data /= trunk.scaling.deviation
         rest = (FoldedDenseBlock(*blocks[:2]), FoldedDenseBlock(*blocks[2:]))
-        self.layers = compact(nn.Sequential(pool, relu, *rest), dtype)
+        # The maximum and the ReLU can swap places.
+        self.layers = compact(nn.Sequential(stem, pool, relu, *rest), dtype)
+        self.dtype = dtype
 
     def maps(self, faces: Tensor) -> Tensor:
         with full_precision(faces):
             return widen(in_chunks(self._maps, faces))
 
     def _maps(self, faces: Tensor) -> Tensor:
-        return self.layers(self.stem(self.scaling(faces)).to(self.dtype))
+        return self.layers(faces.to(self.dtype, memory_format=torch.channels_last))

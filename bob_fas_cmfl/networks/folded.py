@@ -1,8 +1,7 @@
 """Trained encoders, rearranged for scoring: the same function, with less to compute.
 
 Their weights are already in the working precision and in channels-last order, and a few
-faces go through at a time on a CPU, so that their maps stay in its cache. The first
-convolution keeps float32: rounding the pixels would be the largest error of all.
+faces go through at a time on a CPU, so that their maps stay in its cache.
 """
 
 from collections.abc import Callable

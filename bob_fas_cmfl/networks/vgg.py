@@ -110,6 +110,8 @@ class VGG16(Encoder):
 
 
 class _FoldedVGG16(VGG16):
+    """conv1_1 keeps float32: rounding the scaled pixels is the largest error of all."""
+
     def __init__(self, encoder: VGG16, dtype: torch.dtype) -> None:
         Encoder.__init__(self)
         self.grid, self.scaling = encoder.grid, encoder.scaling

@@ -131,7 +131,7 @@ def networks(folder, device="cpu", environment=(), label="", scale=1.0):
     on_cpu = device == "cpu"
     schedules = {
         "cmfl": (16, 1, 16) if on_cpu else (1280, 1, 64),
-        "hyp-oc": (16, int(8 * scale), 8) if on_cpu else (256, 8, 8),
+        "hyp-oc": (16, max(2, int(10 * scale)), 8) if on_cpu else (256, 8, 8),
     }
     for method, (count, epochs, batch_size) in schedules.items():
         shared = {"folder": folder, "method": method, "repeats": 3, **place}

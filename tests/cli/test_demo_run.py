@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from bob_fas_cmfl import FaceAnnotator, FaceCropper, MADNormalizer, load_model
+from bob_fas_cmfl import CMFL, FaceAnnotator, FaceCropper, MADNormalizer, load_model
 from bob_fas_cmfl.databases.demo import Demo
 
 from helpers import bob_pad, read_scores, sets
@@ -21,7 +21,9 @@ def demo(tmp_path_factory):
 
 
 def printed_commands(output):
-    lines = [line for line in output.splitlines() if line.startswith("  bob pad")]
+    lines = [
+        line for line in output.splitlines() if line.startswith("  bob pad metrics")
+    ]
     return [shlex.split(line)[2:] for line in lines]
 
 
@@ -48,7 +50,7 @@ def test_the_run_says_what_it_scales_down_and_records_it(demo):
     assert "classifier__weights=None cropper__size=32" in result.stderr
     record = json.loads((folder / "run.json").read_text())
     assert record["parameters"]["cropper__size"] == 32
-    assert (record["seed"], record["precision"]) == (0, "float32")
+    assert (record["seed"], record["precision"]) == (0, CMFL().runtime().precision)
     assert record["timings"]["train"] > 0
 
 

@@ -5,9 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from distributed import default_client
 from PIL import Image
+
+from bob_fas_cmfl.cli.workplace import open_workplace
+from bob_fas_cmfl.experiments.run_folder import RunFolder
 
 from helpers import (
     SMALL,
@@ -235,3 +239,12 @@ def test_our_commands_add_no_heavy_import_to_bobs_start():
         "print({'torch', 'cv2', 'av', 'sklearn', 'pandas'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_local_parallel_listens_on_loopback_only(out):
+    options = {"no_dask": False, "dask_client": "local-parallel"}
+    options |= {"dask_n_workers": None, "dask_partition_size": None}
+    with open_workplace(options, RunFolder(out), None):
+        processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        sockets = [s for process in processes for s in process.net_connections()]
+    assert {s.laddr.ip for s in sockets if s.status == "LISTEN"} == {"127.0.0.1"}

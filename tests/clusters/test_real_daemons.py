@@ -20,7 +20,7 @@ from helpers import read_scores, sets, wait_for
 pytestmark = pytest.mark.cluster
 BOB = [str(Path(sys.executable).with_name("bob")), "pad"]
 DEMO = ["vanilla-pad", "demo", "cmfl"]
-LONG = [*DEMO, *sets("classifier__backbone=test_resnet", "classifier__epochs=300")]
+LONG = [*DEMO, *sets("classifier__backbone=test_resnet", "classifier__epochs=100")]
 QUEUES = {"sge": ["qstat"], "slurm": ["squeue", "--noheader"]}
 
 
@@ -142,8 +142,14 @@ def test_nobody_else_can_connect(system):
         for path in (client.folder, client.folder / "key.pem"):
             assert not stat.S_IMODE(path.stat().st_mode) & 0o077
         pythons = [p for p in psutil.process_iter(["name"]) if "pyt" in p.info["name"]]
-        listening = [
-            c for p in pythons for c in p.net_connections() if c.status == "LISTEN"
-        ]
-        assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
+        (worker,) = client.scheduler_info()["workers"]
+        exposed = {
+            connection.laddr.port
+            for process in pythons
+            for connection in process.net_connections()
+            if connection.status == "LISTEN" and connection.laddr.ip != "127.0.0.1"
+        }
+        assert exposed <= {int(worker.rpartition(":")[2])}
+        with pytest.raises(OSError, match=r"(?i)tls|timed out|connect"):
+            Client(worker, security=Security.temporary(), timeout=3)
         wait_for(lambda: not jobs(system), 60)  # An idle worker gives its job back.

@@ -136,7 +136,8 @@ def test_a_remote_cluster_trains_on_a_worker(manifest, tmp_path):
     ):
         workplace = Workplace(Scheduler(client), tmp_path / "cache")
         pipeline = small(build()).fit(samples, workplace=workplace)
-        assert "fit" in cluster.scheduler.task_prefixes
+        # Only a worker's epochs are announced, since nobody sees its bar.
+        assert "Training: epoch 1/1" in str(client.get_events("print"))
         scores = [sample.data for sample in pipeline.decision_function(samples)]
     assert scores == pytest.approx(expected, abs=1e-4)
     assert len(pipeline["classifier"].history_) == 1

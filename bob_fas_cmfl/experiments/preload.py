@@ -3,4 +3,4 @@
 A broken installation then ends the job, with the cause in its log.
 """
 
-import bob_fas_cmfl.estimators.base  # noqa: F401
+import bob_fas_cmfl.experiments.pipeline  # noqa: F401

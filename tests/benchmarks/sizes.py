@@ -1,0 +1,119 @@
+"""Time and memory of whole commands, on small and large inputs.
+
+Name sections to run only those: run, report, score or methods.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from importlib.metadata import entry_points
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+from clapper.config import load
+from PIL import Image
+
+from bob_fas_cmfl import CMFL, Detector, save_model
+
+from benchmarks import inputs
+from helpers import sets
+from score_sets import write_run
+
+
+def timed(name, *arguments, **environment):
+    command = [Path(sys.executable).with_name("bob"), "pad", *map(str, arguments)]
+    start, quiet = perf_counter(), subprocess.DEVNULL
+    process = subprocess.Popen(
+        command, env={**os.environ, **environment}, stdout=quiet, stderr=quiet
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    assert not status, command
+    seconds, peak = perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+    print(f"{name}: {seconds:.1f} s, {peak:.2f} GB", flush=True)
+
+
+def run(folder):
+    config = folder / "noise.py"
+    config.write_text(
+        "from benchmarks.noise import Videos\ndatabase = Videos(frames=50)"
+    )
+    small = sets("classifier__backbone=test_resnet", "classifier__weights=None")
+    small += sets("classifier__epochs=1", "cropper__size=32")
+    for videos in (1679, 16790):
+        arguments = ["vanilla-pad", config, "cmfl", *small, "-o", folder / str(videos)]
+        timed(f"{videos} videos", *arguments, VIDEOS=str(videos))
+
+
+def report(folder):
+    for subjects in (5, 500):
+        scores = write_run(
+            folder / str(subjects), subjects=subjects, frames=334, digits=9
+        )
+        timed(f"{2004 * subjects} rows", "report", scores, "-o", folder / "report.html")
+
+
+def score(folder):
+    inputs.write_faces(folder / "faces.npy", 8)
+    faces, labels = np.load(folder / "faces.npy"), np.arange(8) % 2
+    portrait = np.ascontiguousarray(inputs.portraits(1)[0][0])
+    Image.fromarray(inputs.filmed(portrait, (480, 640), 0)).save(folder / "vga.jpg")
+    Image.fromarray(portrait).save(folder / "small.jpg")
+
+    def fitted(faces, **options):
+        model = CMFL(weights=None, epochs=0, head="rgb", **options).fit(faces, labels)
+        model.thresholds_ = {"rgb": {"frame": 0, "video": 0}}
+        return model
+
+    detector = Detector(fitted(faces))
+    for name, work in {
+        "The network alone": lambda: detector.model.decision_function(faces[:1, :3]),
+        "One VGA photo": lambda: detector.score(folder / "vga.jpg"),
+    }.items():
+        print(f"{name}: {1000 * median_seconds(work, 20):.0f} ms")
+    save_model(fitted(faces[..., :32, :32], backbone="test_resnet"), folder / "model")
+    for count in (1, 1000, 10_000):
+        (photos := folder / f"photos-{count}").mkdir()
+        for number in range(count):
+            os.link(folder / "small.jpg", photos / f"{number}.jpg")
+        timed(f"{count} photos", "score", folder / "model", photos)
+
+
+def median_seconds(work, repeats):
+    moments = [perf_counter()]
+    for _ in range(repeats):
+        work()
+        moments.append(perf_counter())
+    return np.median(np.diff(moments))
+
+
+def methods(folder):
+    """Fit and score through Python, at each method's crop size, from a random start."""
+    inputs.write_faces(folder / "faces.npy", 32)
+    for entry in sorted(entry_points(group="bob.pad.transformer")):
+        name = entry.name.removesuffix("-extractor")
+        if name == entry.name or not entry.module.startswith("bob_fas_cmfl"):
+            continue
+        pipeline = load([name], entry_point_group="bob.pad.config").pipeline
+        model, side = pipeline["classifier"], pipeline["cropper"].size
+        changes = {"epochs": 1, "ascent_steps": 1, "learning_rate": 1e-6}
+        changes |= {"weights": None, "verbose": False}
+        model.set_params(**{k: v for k, v in changes.items() if hasattr(model, k)})
+        faces = np.load(folder / "faces.npy")[..., :side, :side]
+        fit = median_seconds(partial(model.fit, faces, np.arange(32) % 2), 1)
+        one, many = (
+            median_seconds(partial(model.decision_function, faces[:count]), 3) / count
+            for count in (1, 32)
+        )
+        print(
+            f"{name}: fit {fit:.1f} s, {1000 * one:.0f} and {1000 * many:.0f} ms",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    for section in sys.argv[1:] or ["run", "report", "score", "methods"]:
+        with tempfile.TemporaryDirectory() as scratch:
+            globals()[section](Path(scratch))
