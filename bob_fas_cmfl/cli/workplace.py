@@ -79,6 +79,7 @@ def _client_starter(given: Any) -> Callable[[], Any]:
     """Check the name now, but start nothing: loading a client can submit jobs."""
     from dask.base import named_schedulers
 
+    from bob_fas_cmfl.clusters.local import local_parallel
     from bob_fas_cmfl.experiments.scheduling import AUTO
 
     builtin = [AUTO, *named_schedulers]
@@ -87,7 +88,7 @@ def _client_starter(given: Any) -> Callable[[], Any]:
     if re.fullmatch(r"(\w+://)?[\w.:\[\]-]+:\d+", given):
         return partial(_connect, given)
     if given == "local-parallel":
-        return _local_parallel
+        return local_parallel
     resources.check_name(given, "dask.client", "dask client", builtin)
     return partial(resources.resource, given, "dask.client", "dask_client", builtin)
 
@@ -101,15 +102,6 @@ def _connect(address: str) -> Any:
         raise PadError(
             f"No Dask scheduler answers at {address}. Start it, or check the address."
         ) from error
-
-
-def _local_parallel() -> Any:
-    """Return Bob's client of that name, without its dashboard on every interface."""
-    from dask.system import CPU_COUNT
-    from distributed import Client, LocalCluster
-
-    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    return Client(LocalCluster(n_workers=CPU_COUNT, threads_per_worker=1, **local))
 
 
 @contextmanager

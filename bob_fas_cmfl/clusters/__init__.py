@@ -1,1 +1,1 @@
-"""Dask on SGE and SLURM, with jobs that follow the work."""
+"""Dask clients: on SGE and SLURM, with jobs that follow the work, and local."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bob_fas_cmfl.errors import PadError, unknown_name
+from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.evaluation.rates import choose_threshold
-from bob_fas_cmfl.evaluation.score_files import ScoredRun, head_columns
+from bob_fas_cmfl.evaluation.score_files import HEAD_PREFIX, ScoredRun
 from bob_fas_cmfl.evaluation.tables import Table
 from bob_fas_cmfl.evaluation.trials import Trials
 from bob_fas_cmfl.experiments.grid import FIGURES, Grid, Method
@@ -61,10 +61,7 @@ def _read(cell: Cell, method: Method) -> _Result | None:
         cell.failure = f"{error} Or delete that folder, and run this again."
         return None
     dev, scored = run.tables["dev"], run.tables["eval"]
-    heads = head_columns(scored)
-    if method.head and method.head not in heads:
-        raise unknown_name(f"head of {method.pipeline}", method.head, heads)
-    column = heads[method.head] if method.head else "score"
+    column = HEAD_PREFIX + method.head if method.head else "score"
     trials, criterion = Trials(scored, column), run.record["criterion"]
     threshold = choose_threshold(dev, criterion, column)
     rates = {} if threshold is None else trials.rates(threshold)

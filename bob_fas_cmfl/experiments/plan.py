@@ -98,6 +98,9 @@ class Plan:
         known = {name for p in pipelines for name in p.get_params() if "__" in name}
         for name in self.overrides.keys() - known:
             raise unknown_name("parameter", name, sorted(known))
+        for method, pipeline in zip(methods, pipelines, strict=True):
+            if method.head:
+                _check_head(method, deepcopy(pipeline), self.overrides)
         tasks = [self._task(t) for grid in self.grids for t in grid.targets.values()]
         databases = [db for task in tasks for db in (task.target, *task.sources)]
         resources.refuse_unused(self.directories, databases)
@@ -207,6 +210,16 @@ class Plan:
             f"start, {remaining} to do. Models to train: at most {len(jobs)}."
         )
         return "\n".join([*lines, *filter(None, [self.failures()])])
+
+
+def _check_head(method: Method, pipeline: Any, overrides: Mapping[str, Any]) -> None:
+    changes, known = {**overrides, **method.parameters}, pipeline.get_params()
+    pipeline.set_params(**{k: value for k, value in changes.items() if k in known})
+    network = (
+        pipeline.classifier().network if isinstance(pipeline, PadPipeline) else None
+    )
+    if method.head not in (heads := network.heads if network else ()):
+        raise unknown_name(f"head of {method.pipeline}", method.head, heads)
 
 
 def _load_pipeline(name: str) -> Any:

@@ -106,6 +106,7 @@ def test_a_failed_cell_shows_and_stops_no_other(work, tmp_path):
     [
         (["--method", "hypoc"], "Did you mean 'hyp-oc'"),
         (sets("classifier__epoch=1"), "Did you mean 'classifier__epochs'"),
+        (sets("classifier__channels=rgb,thermal"), "Unknown head of cmfl 'depth'"),
         (["cmfl-table1"], "Did you mean 'cmfl-table-1'"),
     ],
 )

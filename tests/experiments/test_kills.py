@@ -11,6 +11,7 @@ from distributed import Client, LocalCluster
 from PIL import Image
 
 from bob_fas_cmfl.cli.vanilla_pad import vanilla_pad
+from bob_fas_cmfl.clusters.local import _LoopbackNanny
 
 from helpers import bob_pad, read_scores, sets, wait_for
 
@@ -59,11 +60,8 @@ def undisturbed(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def cluster():
-    options = {
-        "n_workers": 1,
-        "threads_per_worker": 1,
-        "dashboard_address": "127.0.0.1:0",
-    }
+    options = {"n_workers": 1, "threads_per_worker": 1, "worker_class": _LoopbackNanny}
+    options["dashboard_address"] = "127.0.0.1:0"
     with (
         LocalCluster(**options) as local,
         Client(local, set_as_default=False) as client,

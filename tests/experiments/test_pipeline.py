@@ -2,6 +2,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+import torch
 from bob.pipelines import DelayedSample
 from distributed import Client, LocalCluster
 from PIL import Image
@@ -130,8 +131,10 @@ def test_a_remote_cluster_trains_on_a_worker(manifest, tmp_path):
     samples = Manifest(manifest).fit_samples()
     build = partial(CMFL, weights=None, epochs=1)
     expected = [s.data for s in small(build()).fit(samples).decision_function(samples)]
+    options = {"processes": False, "dashboard_address": "127.0.0.1:0", "n_workers": 1}
+    options["threads_per_worker"] = torch.get_num_threads()
     with (
-        LocalCluster(processes=False, dashboard_address=None) as cluster,
+        LocalCluster(**options) as cluster,
         Client(cluster.scheduler_address) as client,
     ):
         workplace = Workplace(Scheduler(client), tmp_path / "cache")

@@ -1,0 +1,37 @@
+"""Bob's ``local-parallel``, whose dashboard and workers listen on every interface."""
+
+import logging
+from typing import Any
+
+from dask.system import CPU_COUNT
+from distributed import Client, LocalCluster, Nanny, Worker
+
+_LOOPBACK = "127.0.0.1"
+
+
+class _LoopbackWorker(Worker):
+    """A nanny does not pass its own host on to its worker."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **{**options, "host": _LOOPBACK})
+
+
+class _LoopbackNanny(Nanny):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, worker_class=_LoopbackWorker, **options)
+
+
+def local_parallel() -> Client:
+    """Return a process for each core, on loopback, and closed to other users by TLS."""
+    cluster = LocalCluster(
+        n_workers=CPU_COUNT,
+        threads_per_worker=1,
+        worker_class=_LoopbackNanny,
+        host=_LOOPBACK,
+        dashboard_address=f"{_LOOPBACK}:0",
+        worker_dashboard_address=f"{_LOOPBACK}:0",
+        scheduler_kwargs={"dashboard": False},
+        security=True,
+        silence_logs=logging.ERROR,  # It warns of each worker that is slow to end.
+    )
+    return Client(cluster)
