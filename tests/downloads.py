@@ -90,8 +90,8 @@ def write_container(path, frames, kind):
 
 
 def crops(planes, side=32, numbers=(3, 12)):
-    noise = np.random.default_rng(planes).integers(0, 256, (planes, side, side), "u1")
-    return dict.fromkeys(numbers, noise)
+    random = np.random.default_rng(planes)
+    return {n: random.integers(0, 256, (planes, side, side), "u1") for n in numbers}
 
 
 def write_raw(path, dataset):

@@ -1,5 +1,6 @@
 """The options that say where work runs, and what they start."""
 
+import errno
 import re
 import signal
 import threading
@@ -72,7 +73,12 @@ def open_workplace(
             elif cluster is not None:
                 cluster.scale(count)
         scheduler = Scheduler(client, options["dask_partition_size"])
-        yield stack.enter_context(closing(Workplace(scheduler, cache, models)))
+        try:
+            yield stack.enter_context(closing(Workplace(scheduler, cache, models)))
+        except OSError as error:  # A full disk also refuses folders and locks.
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            raise PadError(f"{error}. Free some space, and run this again.") from error
 
 
 def _client_starter(given: Any) -> Callable[[], Any]:

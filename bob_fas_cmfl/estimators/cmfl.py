@@ -87,6 +87,7 @@ class CMFL(TrainedEstimator):
             "weight_decay": 1e-6,
             "validation_share": 0.2,
             "random_state": 3,
+            "precision": "float32",
         },
         fixed=("channels", "backbone"),
     )

@@ -115,6 +115,7 @@ class HypOC(AdaptiveNoiseEstimator):
             "noise_mean": "two-batch",
             "riemannian": "points",
             "clip_encoder": False,
+            "precision": "float32",
         },
         fixed=("backbone", "layer_widths", "hyperbolic", "curvature", "clip_radius"),
     )

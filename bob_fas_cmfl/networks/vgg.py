@@ -115,6 +115,9 @@ class _FoldedVGG16(VGG16):
     def __init__(self, encoder: VGG16, dtype: torch.dtype) -> None:
         Encoder.__init__(self)
         self.grid, self.scaling = encoder.grid, encoder.scaling
+        if encoder.scaling.mean.max() > 255:
+            # In the authors' unit range, a face is a ripple that 16 bits would lose.
+            dtype = torch.float32
         self.layers = nn.ModuleDict(
             {
                 name: layer if name in ("conv1_1", "fc6") else compact(layer, dtype)

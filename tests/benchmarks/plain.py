@@ -113,15 +113,9 @@ class VGGFace(nn.ModuleDict):
         for name, layer in self.items():
             nn.init.kaiming_normal_(layer.weight)
             layer.requires_grad_(name.startswith(("conv5", "fc")))
-        # The authors take a mean for 0 to 255 from pixels of 0 to 1. Random weights
-        # would see little but that mean, so the first layer takes it out again.
-        self.mean = torch.tensor([129.186279, 104.762383, 93.593964]).view(3, 1, 1)
-        with torch.no_grad():
-            first = self["conv1_1"]
-            first.bias += (first.weight * (self.mean - 0.5)).sum(dim=(1, 2, 3))
 
     def forward(self, faces):
-        maps = faces - self.mean.to(faces.device)
+        maps = faces - 0.5
         for name in (name for name in self if name.startswith("conv")):
             maps = self[name](maps).relu()
             if name in ("conv1_2", "conv2_2") or name.endswith("_3"):

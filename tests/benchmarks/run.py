@@ -61,7 +61,7 @@ def row(name, sides, units, unit, agreement, share=None):
     low, high = plain[1:].min() / ours[1:].max(), plain[1:].max() / ours[1:].min()
     return [
         name,
-        *(f"{1000 * seconds / units:.4g} ms a {unit}" for seconds in warm),
+        *(f"{1000 * seconds / units:.1f} ms a {unit}" for seconds in warm),
         f"{plain[0] / ours[0]:.1f}x",
         f"{warm[0] / warm[1]:.1f}x ({low:.1f} to {high:.1f})",
         f"{share / warm[1]:.0%}" if share else "",
@@ -127,6 +127,8 @@ def networks(folder, device="cpu", environment=(), label="", scale=1.0):
     place = {"device": device, "environment": environment}
     product = measure("matrix_product", "ours", 8, precision=precision, **place)
     limit = product["result"] / min(product["seconds"])
+    # In float32, the convolutions outrun this product, so it is no limit.
+    per_operation = 0 if environment else 1 / limit
     print(f"The {precision} limit{label}: {limit / 1e9:.0f} GFLOP/s", file=sys.stderr)
     on_cpu = device == "cpu"
     schedules = {
@@ -138,7 +140,7 @@ def networks(folder, device="cpu", environment=(), label="", scale=1.0):
         faces = int((64 if on_cpu else 1024) * scale)
         sides = both("score", count=faces, **shared)
         agreement = same_scores(*(side["result"] for side in sides), precision)
-        least = faces * FLOPS[method] / limit
+        least = faces * FLOPS[method] * per_operation
         yield row(
             f"{NAMES[method]} scoring{label}", sides, faces, "frame", agreement, least
         )
@@ -151,7 +153,11 @@ def networks(folder, device="cpu", environment=(), label="", scale=1.0):
         agreement = same_loss(*(side["result"] for side in sides))
         steps = epochs * count // batch_size // (2 if method == "hyp-oc" else 1)
         # Hyp-OC's step is bound by memory, not by products.
-        least = 3 * epochs * count * FLOPS[method] / limit if method == "cmfl" else None
+        least = (
+            3 * epochs * count * FLOPS[method] * per_operation
+            if method == "cmfl"
+            else None
+        )
         yield row(
             f"{NAMES[method]} training{label}", sides, steps, "step", agreement, least
         )

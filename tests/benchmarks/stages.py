@@ -77,6 +77,16 @@ def plain_network(folder, method, device):
     return network.to(device)
 
 
+def our_model(folder, method):
+    """Return the baseline's start, with an input range like the default's."""
+    from bob_fas_cmfl import load_model
+
+    model = load_model(Path(folder, f"{method}-start.pth"))
+    if method == "hyp-oc":
+        model.network_.encoder.scaling.mean.fill_(127.5)
+    return model
+
+
 def train(side, folder, method, device, count, epochs, batch_size, precision="auto"):
     """Each repeat goes on from the last one's weights, on both sides."""
     faces, labels = load_faces(folder, count)
@@ -84,9 +94,7 @@ def train(side, folder, method, device, count, epochs, batch_size, precision="au
         network = plain_network(folder, method, device)
         return lambda: network.fit(faces, labels, epochs, batch_size, device)
 
-    from bob_fas_cmfl import load_model
-
-    model = load_model(Path(folder, f"{method}-start.pth"))
+    model = our_model(folder, method)
     model.set_params(epochs=epochs, batch_size=batch_size, verbose=False)
     model.set_params(device=device, precision=precision)
     if model.one_class:
@@ -102,9 +110,7 @@ def score(side, folder, method, device, count, precision="auto"):
         network = plain_network(folder, method, device)
         return lambda: network.score(faces, device).tolist()
 
-    from bob_fas_cmfl import load_model
-
-    model = load_model(Path(folder, f"{method}-start.pth"))
+    model = our_model(folder, method)
     model.set_params(device=device, precision=precision)
     return lambda: model.decision_function(faces).tolist()
 

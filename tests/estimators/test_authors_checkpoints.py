@@ -119,6 +119,8 @@ def test_the_papers_settings_cannot_make_them_score_wrongly(
     path, expected = (cmfl[0], cmfl[1]["joint"]) if kind is CMFL else hyp_oc
     save_model(kind(weights=path, epochs=0).fit(X, Y), tmp_path / "a.safetensors")
     model = load_model(tmp_path / "a.safetensors")
+    # Hyp-OC's must keep float32 by itself: its input is nearly constant.
+    model.set_params(precision="float32" if kind is CMFL else "bfloat16")
     assert model.decision_function(X) == pytest.approx(expected, abs=1e-4)
     assert model.licence_ == load_model(path).licence_
     (tmp_path / "a.safetensors").unlink()

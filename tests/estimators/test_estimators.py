@@ -52,7 +52,8 @@ def test_it_serves_as_an_extractor(fitted):
 
 
 def test_precision_can_change_after_fitting(fitted):
-    exact = fitted.decision_function(X)
+    exact = clone(fitted).adopt_from(fitted).set_params(precision="float32")
+    exact = exact.decision_function(X)
     reduced = clone(fitted).adopt_from(fitted).set_params(precision="bfloat16")
     scores = reduced.decision_function(X)
     assert scores == pytest.approx(exact, abs=0.05)
@@ -68,7 +69,10 @@ def test_training_in_reduced_precision(fitted):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 def test_a_gpu_gives_the_cpus_scores(fitted):
     scores = [
-        clone(fitted).adopt_from(fitted).set_params(device=device).decision_function(X)
+        clone(fitted)
+        .adopt_from(fitted)
+        .set_params(device=device, precision="float32")
+        .decision_function(X)
         for device in ("cpu", "cuda")
     ]
     assert scores[1] == pytest.approx(scores[0], abs=1e-4)
