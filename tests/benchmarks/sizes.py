@@ -10,9 +10,10 @@ import tempfile
 from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, sleep
 
 import numpy as np
+import psutil
 from clapper.config import load
 from PIL import Image
 
@@ -26,13 +27,17 @@ from score_sets import write_run
 def timed(name, *arguments, **environment):
     command = [Path(sys.executable).with_name("bob"), "pad", *map(str, arguments)]
     start, quiet = perf_counter(), subprocess.DEVNULL
-    process = subprocess.Popen(
-        command, env={**os.environ, **environment}, stdout=quiet, stderr=quiet
+    environment = {**os.environ, **environment}
+    process, peak = (
+        psutil.Popen(command, env=environment, stdout=quiet, stderr=quiet),
+        0,
     )
-    _, status, usage = os.wait4(process.pid, 0)
-    assert not status, command
-    seconds, peak = perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
-    print(f"{name}: {seconds:.1f} s, {peak:.2f} GB", flush=True)
+    # The system's own peak would start at this process's size.
+    while process.poll() is None:
+        peak = max(peak, process.memory_info().rss)
+        sleep(0.05)
+    assert not process.returncode, command
+    print(f"{name}: {perf_counter() - start:.1f} s, {peak / 1e9:.2f} GB", flush=True)
 
 
 def run(folder):
