@@ -18,7 +18,7 @@ class _LoopbackWorker(Worker):
 
 class _LoopbackNanny(Nanny):
     def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, worker_class=_LoopbackWorker, **options)
+        super().__init__(*arguments, **{**options, "worker_class": _LoopbackWorker})
 
 
 def local_parallel() -> Client:
