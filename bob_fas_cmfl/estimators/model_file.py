@@ -57,7 +57,9 @@ def save_model(
     state = estimator.network_.state_dict()
     tensors = {name: tensor.cpu().contiguous() for name, tensor in state.items()}
     text = json.dumps(description, default=_plain)
-    metadata = {_METADATA_KEY: text, "crc": _checksum(tensors, text)}
+    # One key, since several are written in an order that varies.
+    sealed = {**json.loads(text), "crc": _checksum(tensors, text)}
+    metadata = {_METADATA_KEY: json.dumps(sealed)}
     with whole_file(Path(path)) as draft:
         save_file(tensors, draft, metadata)
 
@@ -81,9 +83,8 @@ def load_model(path: str | os.PathLike[str]) -> NeuralEstimator:
             )
         # Copies, since mapped tensors would change, or vanish, with the file.
         tensors = {name: tensor.clone() for name, tensor in load_file(path).items()}
-        if "crc" in metadata and metadata["crc"] != _checksum(
-            tensors, metadata[_METADATA_KEY]
-        ):
+        crc = description.pop("crc", None)
+        if crc and crc != _checksum(tensors, json.dumps(description)):
             raise ValueError("checksum")
         return _rebuild(description, tensors)
     except PadError as error:
@@ -109,7 +110,7 @@ def load_model(path: str | os.PathLike[str]) -> NeuralEstimator:
 def model_checksum(path: Path) -> str:
     """Return the checksum in a file that :func:`save_model` wrote."""
     with safe_open(path, "pt") as file:
-        return file.metadata()["crc"]
+        return json.loads(file.metadata()[_METADATA_KEY])["crc"]
 
 
 def _checksum(tensors: Mapping[str, torch.Tensor], text: str) -> str:

@@ -26,7 +26,7 @@ def saved(tmp_path):
 def rewrite(path, **changes):
     with safe_open(path, "pt") as file:
         description = json.loads(file.metadata()["bob_fas_cmfl"])
-    text = json.dumps({**description, **changes})
+    text = json.dumps({**description, "crc": None, **changes})
     tensors = {name: tensor.clone() for name, tensor in load_file(path).items()}
     save_file(tensors, path, {"bob_fas_cmfl": text})
 
