@@ -97,9 +97,12 @@ class Objective(nn.Module, ABC):
     precompute
         The network's frozen first layers, if it has any and nothing random comes
         before them. They run once per face, and ``forward`` gets their output.
+    single_pass
+        Whether a step runs each layer just once, which lets wide ones train faster.
     """
 
     precompute: Callable[[Tensor], Tensor] | None = None
+    single_pass = False
 
     @abstractmethod
     def forward(self, inputs: Tensor, labels: Tensor) -> Tensor:

@@ -17,6 +17,7 @@ from bob_fas_cmfl.networks.pseudo_negatives import (
 )
 from bob_fas_cmfl.networks.tensor_files import TensorFile
 from bob_fas_cmfl.networks.vgg import VGG16
+from bob_fas_cmfl.networks.wide_linear import clip_gradients
 
 _AUTHORS_NAMES = {
     "base": "topoincare.xp",
@@ -114,9 +115,10 @@ class HyperbolicObjective(PseudoNegativeObjective):
         """Clip, then make the classifier's gradients Riemannian (Algorithm 1)."""
         network, classifier = self.network, self.network.classifier
         if self.max_gradient_norm is not None:
-            head = [*network.reduction.parameters(), *classifier.parameters()]
-            clipped = network.parameters() if self.clip_encoder else head
-            nn.utils.clip_grad_norm_(clipped, self.max_gradient_norm)
+            clipped = (
+                [network] if self.clip_encoder else [network.reduction, classifier]
+            )
+            clip_gradients(clipped, self.max_gradient_norm)
         if self.riemannian == "parameters" and isinstance(
             classifier, PoincareClassifier
         ):

@@ -140,6 +140,8 @@ class PseudoNegatives(nn.Module):
 class PseudoNegativeObjective(Objective):
     """Cross-entropy against pseudo-negatives, plus confusion of bona fide features."""
 
+    single_pass = True
+
     def __init__(
         self,
         network: OneClassNetwork,

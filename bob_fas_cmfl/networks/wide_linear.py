@@ -1,4 +1,13 @@
-"""A linear layer for Hyp-OC's matrices, which have up to 100 million weights."""
+"""A linear layer for Hyp-OC's matrices, which have up to 100 million weights.
+
+A batch's gradient of such a matrix is the product of two thin ones. Writing it out,
+measuring it and scaling it would take half of a training step on a CPU, so the layer
+can keep the two factors instead.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -7,11 +16,34 @@ from torch.nn.functional import linear
 _WIDE = 2**20
 
 
+class Factors(NamedTuple):
+    """A weight's gradient, which is ``slopes.T @ inputs``."""
+
+    slopes: Tensor
+    inputs: Tensor
+
+    def norm(self) -> Tensor:
+        """Return the gradient's length, from the two N x N Gram matrices."""
+        slopes, inputs = self.slopes.double(), self.inputs.double()
+        squared = ((slopes @ slopes.T) * (inputs @ inputs.T)).sum()
+        return squared.clamp_min(0).sqrt().float()
+
+
 class WideLinear(nn.Linear):
-    """On a CPU it multiplies with oneDNN, which is twice as fast on AMD's."""
+    """On a CPU it multiplies with oneDNN, which is twice as fast on AMD's.
+
+    Attributes
+    ----------
+    factored
+        Whether a backward pass may leave ``factors`` in place of ``weight.grad``. Only
+        an optimiser that knows them sets this.
+    """
+
+    factored = False
+    factors: Factors | None = None
 
     def forward(self, inputs: Tensor) -> Tensor:
-        if (
+        if not (
             self.weight.numel() >= _WIDE
             and torch.backends.mkldnn.is_available()
             and not torch.compiler.is_compiling()
@@ -19,5 +51,29 @@ class WideLinear(nn.Linear):
             and inputs.dtype == torch.float32
             and not torch.is_autocast_enabled("cpu")
         ):
+            return super().forward(inputs)
+        if not (self.factored and torch.is_grad_enabled()):
             return linear(inputs.to_mkldnn(), self.weight, self.bias).to_dense()
-        return super().forward(inputs)
+        products = linear(inputs.to_mkldnn(), self.weight.detach()).to_dense()
+        outputs = products + self.bias
+        outputs.register_hook(partial(self._keep, inputs.detach()))
+        return outputs
+
+    def _keep(self, inputs: Tensor, slopes: Tensor) -> None:
+        self.factors = Factors(slopes.clone(), inputs)
+
+
+def wide_layers(module: nn.Module) -> list[WideLinear]:
+    """Return the wide layers in ``module`` that are trained."""
+    layers = (part for part in module.modules() if isinstance(part, WideLinear))
+    return [layer for layer in layers if layer.weight.requires_grad]
+
+
+def clip_gradients(modules: Sequence[nn.Module], max_norm: float) -> None:
+    """Do what torch's ``clip_grad_norm_`` does, to factored gradients too."""
+    plain = [p.grad for m in modules for p in m.parameters() if p.grad is not None]
+    factored = [w.factors for m in modules for w in wide_layers(m) if w.factors]
+    norm = nn.utils.get_total_norm([*plain, *(f.norm() for f in factored)])
+    scale = (max_norm / (norm + 1e-6)).clamp_max(1)
+    for tensor in (*plain, *(factors.slopes for factors in factored)):
+        tensor.mul_(scale)

@@ -16,6 +16,7 @@ from bob_fas_cmfl.networks.base import Objective
 from bob_fas_cmfl.progress import milestone, progress_bar
 from bob_fas_cmfl.training.batches import Rows, load_batches, precompute
 from bob_fas_cmfl.training.checkpoints import Checkpoint, State
+from bob_fas_cmfl.training.optimiser import Optimiser
 from bob_fas_cmfl.training.runtime import Runtime
 
 # Reading a loss makes the CPU wait for the GPU, so it is done only this often.
@@ -71,7 +72,10 @@ def train(
         checkpoint.restore(state)
         done, told = len(state.history), -math.inf
         total = (schedule.epochs - done) * steps
-        with progress_bar("Training", total, "step", verbose) as bar:
+        with (
+            progress_bar("Training", total, "step", verbose) as bar,
+            trainer.optimiser.factoring(),
+        ):
             for epoch in range(done, schedule.epochs):
                 trainer.run_epoch(epoch, rows[torch.randperm(len(rows))], bar)
                 if len(held):
@@ -102,12 +106,7 @@ class _Trainer:
         self.objective, self.faces = objective, faces
         self.schedule, self.runtime = schedule, runtime
         self.labels = torch.as_tensor(labels, dtype=torch.long)
-        self.optimiser = torch.optim.Adam(
-            [p for p in objective.parameters() if p.requires_grad],
-            betas=schedule.betas,
-            weight_decay=schedule.weight_decay,
-            fused=True,
-        )
+        self.optimiser = Optimiser(objective, schedule.betas, schedule.weight_decay)
         self.state = State(objective, self.optimiser)
 
     def run_epoch(self, epoch: int, order: Tensor, bar: tqdm) -> None:
@@ -120,8 +119,7 @@ class _Trainer:
         for loss, count in self._losses(order):
             loss.backward()
             self.objective.adjust_gradients()
-            self.optimiser.step()
-            self.optimiser.zero_grad()
+            self.optimiser.advance()
 
             total, seen = total + loss.detach() * count, seen + count
             if monotonic() > looked + _LOOK_SECONDS or seen == len(order):
