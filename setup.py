@@ -28,6 +28,8 @@ DATABASES = [
 ESTIMATORS = {
     "cmfl": "cmfl:CMFL",
     "hyp-oc": "hyp_oc:HypOC",
+    "dino-oc": "dino:DinoOC",
+    "dino-cmfl": "dino:DinoCMFL",
     "mc-pixbis": "multi_channel:MCPixBiS",
     "mccnn-occl-gmm": "multi_channel:MCCNNOCCLGMM",
     "mc-resnet-dlas": "multi_channel:MCResNetDLAS",

@@ -1,6 +1,6 @@
 """The channels of a capture, and how they are stacked into one array."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -21,3 +21,11 @@ def stack_planes(
     return np.concatenate(
         [np.atleast_3d(images[name]).transpose(2, 0, 1) for name in channels]
     )
+
+
+def split_planes(
+    stacked: np.ndarray, channels: Sequence[str], axis: int = 0
+) -> dict[str, np.ndarray]:
+    """Return each channel's planes, which lie along ``axis``."""
+    ends = np.cumsum([PLANES[name] for name in channels])
+    return dict(zip(channels, np.split(stacked, ends[:-1], axis), strict=True))

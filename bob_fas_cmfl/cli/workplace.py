@@ -15,6 +15,7 @@ import click
 from bob_fas_cmfl.cli.options import option, together
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.experiments import resources
+from bob_fas_cmfl.job_client import JobClient
 
 work_options = together(
     option(
@@ -68,8 +69,8 @@ def open_workplace(
             for part in (cluster, client):
                 stack.callback(getattr(part, "close", lambda: None))
         if count := options["dask_n_workers"]:
-            if hasattr(client, "pools"):
-                client.pools[0].limit = count
+            if isinstance(client, JobClient):
+                client.limit_workers(count)
             elif cluster is not None:
                 cluster.scale(count)
         scheduler = Scheduler(client, options["dask_partition_size"])

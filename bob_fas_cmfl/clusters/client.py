@@ -20,6 +20,7 @@ from bob_fas_cmfl.clusters.pool import TRAINER, WORKER, Pool
 from bob_fas_cmfl.clusters.requests import SECTION, Settings
 from bob_fas_cmfl.clusters.systems import SYSTEMS
 from bob_fas_cmfl.errors import ClusterError, unknown_name
+from bob_fas_cmfl.job_client import JobClient
 from bob_fas_cmfl.progress import say
 
 _TICK_SECONDS = 0.5
@@ -29,7 +30,7 @@ _QUIET_SECONDS = 10
 _MAX_SILENCE_SECONDS = 600
 
 
-class ClusterClient(Client):
+class ClusterClient(Client, JobClient):
     """Submits jobs as tasks appear, and ends them when they are idle.
 
     Only holders of this run's own TLS key can connect, and there is no dashboard.
@@ -46,10 +47,6 @@ class ClusterClient(Client):
         if system not in SYSTEMS:
             raise unknown_name("batch system", system, SYSTEMS)
         self.system, chosen = SYSTEMS[system], Settings(system, settings)
-        #: Why the cluster cannot do the work. Every task is then cancelled.
-        self.failure: ClusterError | None = None
-        #: Whether a caller reports the failure, so that the client need not.
-        self.is_watched = False
         self._job_name = f"{chosen.of_dask('name')}-{uuid.uuid4().hex[:8]}"
         self._stopping = threading.Event()
         self._keeper = threading.Thread(target=self._keep_jobs, daemon=True)
@@ -83,6 +80,9 @@ class ClusterClient(Client):
         )
         atexit.register(self.close)
         self._keeper.start()
+
+    def limit_workers(self, count: int) -> None:
+        self.pools[0].limit = count
 
     def _keep_jobs(self) -> None:
         self._polled = self._answered = monotonic()

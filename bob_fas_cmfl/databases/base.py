@@ -16,6 +16,7 @@ from bob.pad.base.pipelines import Database
 from bob.pipelines import Sample
 
 from bob_fas_cmfl.captures.capture import DEFAULT_FRAMES, Capture, Source
+from bob_fas_cmfl.channels import COLOUR, DEPTH
 from bob_fas_cmfl.errors import PadError, first_few, unknown_name
 
 GROUPS = ("train", "dev", "eval")
@@ -26,6 +27,8 @@ POOLED = "attack"
 Settings = Mapping[str, Mapping[str, Any]]
 #: For each group, the numbers of bona fide captures and of attacks.
 Counts = Mapping[str, tuple[int, int]]
+
+_WITHOUT_DEPTH = {"depth-if-any": {"classifier__channels": (COLOUR,)}}
 
 
 @dataclass(frozen=True)
@@ -188,7 +191,8 @@ class PadDatabase(Database):
         pooled = must_pool(*(self._attack_types(name) for name in ("dev", "eval")))
         records = (record for record in self.records if record.group == group)
         samples = (_sample(record, self.frames, pooled) for record in records)
-        return Samples(samples, self.protocol_settings())
+        flat = {} if DEPTH in self.channels() else _WITHOUT_DEPTH
+        return Samples(samples, {**flat, **self.protocol_settings()})
 
     def all_samples(self, groups: str | Sequence[str] | None = None) -> list[Sample]:
         """Return the training samples and those of ``groups``, by default of all."""

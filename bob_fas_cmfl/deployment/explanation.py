@@ -10,7 +10,7 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from bob_fas_cmfl.channels import PLANES
+from bob_fas_cmfl.channels import split_planes
 from bob_fas_cmfl.deployment.detector import Decision, Evidence
 from bob_fas_cmfl.deployment.heat_maps import heat_maps
 from bob_fas_cmfl.estimators.base import NeuralEstimator
@@ -47,7 +47,7 @@ def _evidence_figure(
     model: NeuralEstimator, decision: Decision, evidence: Evidence
 ) -> Figure:
     channels, crop = model.head_channels, evidence.crops[decision.frames // 2]
-    images = np.split(crop, np.cumsum([PLANES[name] for name in channels])[:-1])
+    images = split_planes(crop, channels)
     maps = heat_maps(model, crop)
     heights = [2.7 * len(channels), 0.6 + 0.4 * len(decision.heads)]
     figure = Figure((6.4, sum(heights) + 0.4), layout="constrained")
@@ -55,7 +55,7 @@ def _evidence_figure(
 
     reach = max(np.abs(heat).max() for heat in maps) or 1
     rows = upper.subplots(len(channels), 2, squeeze=False)
-    for position, (name, image) in enumerate(zip(channels, images, strict=True)):
+    for position, (name, image) in enumerate(images.items()):
         plain, heated = rows[position]
         shown = image.transpose(1, 2, 0).squeeze()
         plain.imshow(shown, cmap="gray", vmin=0, vmax=255)

@@ -2,15 +2,16 @@
 
 Each place in the last convolutional maps gets its activations times the score's
 gradient. For CMFL, whose heads are linear in those maps' means, the places add up to
-the score less the head's bias.
+the score less the head's bias. A vision transformer's places are its patches' tokens.
 """
 
+from collections.abc import Iterable
 from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from bob_fas_cmfl.estimators.base import NeuralEstimator
 
@@ -24,11 +25,7 @@ def heat_maps(model: NeuralEstimator, crop: np.ndarray) -> list[np.ndarray]:
     last: dict[int, Tensor] = {}
 
     def watch(position: int, output: Any) -> None:
-        if (
-            isinstance(output, Tensor)
-            and output.ndim == 4
-            and min(output.shape[2:]) > 1
-        ):
+        if isinstance(output, Tensor) and output.ndim > 2 and min(output.shape[2:]) > 1:
             last[position] = output
 
     device = next(network.parameters()).device
@@ -36,7 +33,7 @@ def heat_maps(model: NeuralEstimator, crop: np.ndarray) -> list[np.ndarray]:
     with torch.enable_grad():
         with ExitStack() as hooks:
             for position, branch in enumerate(branches):
-                for module in branch.modules():
+                for module in _watched(branch):
                     hooks.enter_context(
                         module.register_forward_hook(
                             lambda _, __, output, at=position: watch(at, output)
@@ -45,5 +42,26 @@ def heat_maps(model: NeuralEstimator, crop: np.ndarray) -> list[np.ndarray]:
             score = network(faces)[0, column]
         maps = [last[position] for position in range(len(branches))]
         slopes = torch.autograd.grad(score, maps)
-    pairs = zip(maps, slopes, strict=True)
-    return [(own * slope)[0].sum(dim=0).detach().cpu().numpy() for own, slope in pairs]
+    return [
+        _on_grid((own * slope)[0].detach().cpu(), branch).numpy()
+        for own, slope, branch in zip(maps, slopes, branches, strict=True)
+    ]
+
+
+def _transformer(branch: nn.Module) -> Any:
+    return next((m for m in branch.modules() if hasattr(m, "num_prefix_tokens")), None)
+
+
+def _watched(branch: nn.Module) -> Iterable[nn.Module]:
+    """Return the modules whose last map counts. A class token's patches come early."""
+    if (transformer := _transformer(branch)) is None:
+        return branch.modules()
+    return [transformer.blocks[len(transformer.blocks) * 2 // 3 - 1]]
+
+
+def _on_grid(shares: Tensor, branch: nn.Module) -> Tensor:
+    """Sum C x H x W, or tokens x C, to H x W."""
+    if (transformer := _transformer(branch)) is None:
+        return shares.sum(dim=0)
+    patches = shares[transformer.num_prefix_tokens :].sum(dim=1)
+    return patches.view(transformer.patch_embed.grid_size)

@@ -16,7 +16,7 @@ from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from bob_fas_cmfl.channels import COLOUR, count_planes
+from bob_fas_cmfl.channels import COLOUR, PLANES, count_planes
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.estimators.reference import CHECKPOINT_SIZE, Reference
 from bob_fas_cmfl.networks.base import Network
@@ -47,8 +47,8 @@ class NeuralEstimator(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
         The seed of all chance in training.
     precision, device
         ``"auto"``, ``"float32"`` or ``"bfloat16"``; ``"auto"``, ``"cpu"`` or
-        ``"cuda"``. Both can be changed after fitting. ``"auto"`` takes bfloat16 for
-        CMFL and Hyp-OC on hardware that has it.
+        ``"cuda"``. Both can be changed after fitting. ``"auto"`` takes bfloat16 on
+        hardware that has it, where that was measured to decide alike.
     verbose
         Whether training shows a progress bar.
 
@@ -128,6 +128,11 @@ class NeuralEstimator(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
     def head_channels(self) -> Sequence[str]:
         """The channels that the chosen head needs."""
         return self.channels
+
+    @property
+    def planes(self) -> list[int]:
+        """Each channel's number of planes."""
+        return [PLANES[name] for name in self.channels]
 
     @classmethod
     def default(cls, parameter: str) -> Any:

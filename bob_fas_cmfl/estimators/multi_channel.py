@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from bob_fas_cmfl.channels import PLANES, count_planes
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.estimators.shallow import fit_gaussians
-from bob_fas_cmfl.estimators.trained import CHANNELS, JOINT, TrainedEstimator
+from bob_fas_cmfl.estimators.trained import JOINT, TrainedEstimator, channel_names
 from bob_fas_cmfl.networks.aggregation import AggregationNetwork, AugmentedObjective
 from bob_fas_cmfl.networks.light_cnn import ContrastiveObjective, MultiChannelCNN
 from bob_fas_cmfl.networks.pixel_wise import PixelWiseNetwork, PixelWiseObjective
@@ -32,12 +31,7 @@ class MultiChannelEstimator(TrainedEstimator):
     channels: Sequence[str] = ("rgb", "depth")
 
     head = JOINT
-    rules = {**TrainedEstimator.rules, "channels": CHANNELS}
-
-    @property
-    def planes(self) -> list[int]:
-        """Each channel's number of planes."""
-        return [PLANES[name] for name in self.channels]
+    rules = {**TrainedEstimator.rules, "channels": channel_names(2)}
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -65,7 +59,7 @@ class MCPixBiS(MultiChannelEstimator):
     }
 
     def build_network(self, size: tuple[int, int]) -> PixelWiseNetwork:
-        return PixelWiseNetwork(count_planes(self.channels), size)
+        return PixelWiseNetwork(sum(self.planes), size)
 
     def build_objective(self, network: PixelWiseNetwork) -> PixelWiseObjective:
         return PixelWiseObjective(network, self.map_weight)

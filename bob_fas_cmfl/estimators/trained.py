@@ -17,14 +17,18 @@ from bob_fas_cmfl.training.batches import Rows
 from bob_fas_cmfl.training.loop import Schedule, train
 
 JOINT = "joint"
-CHANNELS = Rule(
-    lambda names: (
-        isinstance(names, tuple | list)
-        and all(isinstance(name, str) and name in PLANES for name in names)
-        and 2 <= len(set(names)) == len(names)
-    ),
-    f"two or more different ones of {', '.join(PLANES)}",
-)
+
+
+def channel_names(fewest: int) -> Rule:
+    """Accept at least this many channels."""
+    return Rule(
+        lambda names: (
+            isinstance(names, tuple | list)
+            and all(isinstance(name, str) and name in PLANES for name in names)
+            and fewest <= len(set(names)) == len(names)
+        ),
+        f"a list of {fewest} or more different ones of {', '.join(PLANES)}",
+    )
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

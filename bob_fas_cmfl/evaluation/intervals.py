@@ -90,10 +90,10 @@ def combined(
     )
 
 
-def mean(first: Estimate, second: Estimate) -> Estimate:
-    """Return the mean of two rates."""
-    values, modest = first.values + second.values, first.modest + second.modest
-    return combined(values / 2, modest / 2, [first, second])
+def mean(*rates: Estimate) -> Estimate:
+    """Return the mean of rates of the same people."""
+    values = np.mean([rate.values for rate in rates], axis=0)
+    return combined(values, np.mean([rate.modest for rate in rates], axis=0), rates)
 
 
 def worst(rates: Sequence[Estimate]) -> Estimate:

@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from bob_fas_cmfl.captures.capture import Capture
 from bob_fas_cmfl.errors import ClusterError
-from bob_fas_cmfl.experiments.fingerprints import digest, is_ours
+from bob_fas_cmfl.experiments.fingerprints import is_ours, steps_key
 from bob_fas_cmfl.experiments.model_cache import CachedModel
 from bob_fas_cmfl.experiments.pipeline import PadPipeline
 from bob_fas_cmfl.experiments.plan import Cell, Plan
@@ -45,14 +45,13 @@ def _crop_all(cells: Sequence[Cell], workplace: Workplace) -> None:
         steps = pipeline.preprocessing().values()
         if not all(map(is_ours, steps)):
             continue
-        kind = digest([(type(step).__name__, step.get_params()) for step in steps])
+        kind = steps_key(steps)
         _, samples = wanted.setdefault(kind, (pipeline, {}))
-        if (
-            role := (kind, id(experiment.task), pipeline.classifier().one_class)
-        ) in seen:
+        role = (kind, id(experiment.task), pipeline.classifier().one_class)
+        if role in seen:
             continue
         seen.add(role)
-        scored = (s for group in experiment.groups for s in experiment.samples[group])
+        scored = (sample for group in experiment.scored.values() for sample in group)
         for sample in (*pipeline.lesson(experiment.training), *scored):
             capture = vars(sample).get("data")
             if isinstance(capture, Capture) and capture.source.reproducible:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import cv2
 
@@ -90,12 +90,17 @@ def captures_key(captures: Iterable[object]) -> str | None:
     return digest(keys) if all(keys) else None
 
 
+def steps_key(steps: Iterable[Any]) -> str:
+    """Return the key of these steps' classes and parameters."""
+    return digest([(type(step).__name__, step.get_params()) for step in steps])
+
+
 def pipeline_key(pipeline: "PadPipeline") -> str | None:
     """Return the key of all that a pipeline does, if it is made of our own steps."""
     network = pipeline.classifier().network
     if not (network and all(map(is_ours, pipeline.named_steps.values()))):
         return None
-    steps = [(type(step).__name__, step.get_params()) for _, step in pipeline.steps]
+    steps = steps_key(pipeline.named_steps.values())
     return digest(
         _code_digest(_RUN_CODE, ()), encoder_key(network), network.runtime(), steps
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from bob_fas_cmfl.errors import PadError, unknown_name
-from bob_fas_cmfl.parameters import enforce, one_of, optional, several, whole
+from bob_fas_cmfl.parameters import FLAG, enforce, one_of, optional, several, whole
 
 #: What a table can show, with the label of its rows.
 FIGURES = {
@@ -17,6 +17,8 @@ FIGURES = {
     "bpcer": "BPCER %",
     "auc": "AUC",
     "eer": "EER % on eval",
+    "training_time": "Training, s",
+    "scoring_time": "Scoring, ms a frame",
 }
 
 
@@ -80,7 +82,9 @@ class Grid:
     figures
         What to show of eval, per frame: any of ``hter``, ``acer_pooled`` (the same
         number), ``acer_worst``, ``apcer_pooled``, ``apcer_worst``, ``bpcer``, ``auc``
-        and ``eer``.
+        and ``eer``; and ``training_time`` and ``scoring_time``, without cropping.
+    intervals
+        Whether a rate has its 95% interval over subjects, and its range over seeds.
     summary
         The last column: ``"mean"`` over the targets, ``"mean-std"`` with their
         population standard deviation, or ``None``.
@@ -100,6 +104,7 @@ class Grid:
     summary: str | None = "mean"
     published: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     note: str = ""
+    intervals: bool = False
 
     def __post_init__(self) -> None:
         self.methods = _labelled(self.methods, Method)
@@ -109,6 +114,7 @@ class Grid:
         rules = {
             "seeds": several(whole(0)),
             "figures": several(one_of(*FIGURES)),
+            "intervals": FLAG,
             "summary": optional(one_of("mean", "mean-std")),
         }
         enforce(rules, self)

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from bob_fas_cmfl.errors import PadError
+from bob_fas_cmfl.evaluation.intervals import DRAWS, MIN_SUBJECTS, Estimate, mean
 from bob_fas_cmfl.evaluation.rates import choose_threshold
-from bob_fas_cmfl.evaluation.score_files import HEAD_PREFIX, ScoredRun
+from bob_fas_cmfl.evaluation.score_files import HEAD_PREFIX, ScoredRun, read_record
 from bob_fas_cmfl.evaluation.tables import Table
 from bob_fas_cmfl.evaluation.trials import Trials
 from bob_fas_cmfl.experiments.grid import FIGURES, Grid, Method
@@ -19,6 +20,7 @@ FAILED, UNDEFINED = "failed", "n/a"
 @dataclass(frozen=True)
 class _Result:
     figures: dict[str, float]
+    estimates: dict[str, Estimate]
     criterion: str
     frames: int
     failed_frames: int
@@ -29,7 +31,9 @@ def grid_table(plan: Plan, grid: Grid) -> Table:
     results = {
         label: [
             [
-                _read(plan.cell(grid, method, target, seed), method)
+                _read(
+                    plan, plan.cell(grid, method, target, seed), method, grid.intervals
+                )
                 for seed in grid.seeds
             ]
             for target in grid.targets.values()
@@ -40,7 +44,10 @@ def grid_table(plan: Plan, grid: Grid) -> Table:
     for label, by_target in results.items():
         for figure in grid.figures:
             means = [_mean(by_seed, figure) for by_seed in by_target]
-            cells = [_written(mean, figure) for mean in means]
+            cells = [_written(value, figure) for value in means]
+            if grid.intervals:
+                pairs = zip(cells, by_target, strict=True)
+                cells = [cell + _spread(by_seed, figure) for cell, by_seed in pairs]
             if grid.summary:
                 cells.append(_summary(means, figure, grid.summary))
             rows.append([label, FIGURES[figure], *cells])
@@ -52,7 +59,7 @@ def grid_table(plan: Plan, grid: Grid) -> Table:
     return Table(grid.title, header, rows, list(_notes(plan, grid, found)), labels=2)
 
 
-def _read(cell: Cell, method: Method) -> _Result | None:
+def _read(plan: Plan, cell: Cell, method: Method, intervals: bool) -> _Result | None:
     if cell.failure:
         return None
     try:
@@ -62,7 +69,10 @@ def _read(cell: Cell, method: Method) -> _Result | None:
         return None
     dev, scored = run.tables["dev"], run.tables["eval"]
     column = HEAD_PREFIX + method.head if method.head else "score"
-    trials, criterion = Trials(scored, column), run.record["criterion"]
+    trials, criterion = (
+        Trials(scored, column, DRAWS * intervals),
+        run.record["criterion"],
+    )
     threshold = choose_threshold(dev, criterion, column)
     rates = {} if threshold is None else trials.rates(threshold)
     others = {
@@ -70,8 +80,37 @@ def _read(cell: Cell, method: Method) -> _Result | None:
         "auc": trials.auc(),
         "eer": trials.eer(),
     }
-    figures = {name: rate.value for name, rate in {**rates, **others}.items() if rate}
-    return _Result(figures, criterion, len(scored), int(scored[column].isna().sum()))
+    estimates = {name: rate for name, rate in {**rates, **others}.items() if rate}
+    figures = {
+        **{name: estimate.value for name, estimate in estimates.items()},
+        "training_time": _training_seconds(plan, cell),
+        "scoring_time": 1000 * run.record["timings"]["score eval"] / len(scored),
+    }
+    failed = int(scored[column].isna().sum())
+    return _Result(figures, estimates, criterion, len(scored), failed)
+
+
+def _training_seconds(plan: Plan, cell: Cell) -> float:
+    """Of the cells that share a model, only one has trained it."""
+    sharing = (other for other in plan.cells.values() if other.model == cell.model)
+    records = (read_record(other.folder.path) for other in sharing)
+    return max(record.get("timings", {}).get("train", 0) for record in records)
+
+
+def _spread(by_seed: Sequence[_Result | None], figure: str) -> str:
+    rates = [r.estimates[figure] for r in by_seed if r and figure in r.estimates]
+    if len(rates) < len(by_seed):
+        return ""
+    values = [rate.value for rate in rates]
+    ranges = {
+        " ({} to {})": mean(*rates).interval(),
+        " [{} to {}]": (min(values), max(values)) if len(rates) > 1 else None,
+    }
+    return "".join(
+        form.format(*(_written(end, figure) for end in ends))
+        for form, ends in ranges.items()
+        if ends
+    )
 
 
 def _mean(by_seed: Sequence[_Result | None], figure: str) -> float | None:
@@ -84,6 +123,8 @@ def _mean(by_seed: Sequence[_Result | None], figure: str) -> float | None:
 def _written(share: float | None, figure: str) -> str:
     if share is None or np.isnan(share):
         return FAILED if share is None else UNDEFINED
+    if figure.endswith("_time"):
+        return f"{share:.0f}"
     return f"{share:.3f}" if figure == "auc" else f"{100 * share:.1f}"
 
 
@@ -100,6 +141,11 @@ def _notes(plan: Plan, grid: Grid, results: Sequence[_Result]) -> Iterator[str]:
     seeds = ", ".join(map(str, grid.seeds))
     over = f"mean over the seeds {seeds}" if len(grid.seeds) > 1 else f"seed {seeds}"
     yield f"Eval, per frame; {over}. Dev sets each threshold ({criteria or FAILED})."
+    if grid.intervals:
+        seeded = ", and [ ] is the range over seeds" * (len(grid.seeds) > 1)
+        yield f"( ) is a 95% interval, given {MIN_SUBJECTS} subjects or more{seeded}."
+    if any(figure.endswith("_time") for figure in grid.figures):
+        yield "Times leave out cropping, and whatever an interrupted run had done."
     if "eer" in grid.figures:
         yield "EER on eval sets its threshold on the scores that it reports."
     if grid.summary == "mean-std":

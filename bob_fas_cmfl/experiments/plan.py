@@ -16,7 +16,7 @@ from bob_fas_cmfl.experiments import resources
 from bob_fas_cmfl.experiments.fingerprints import captures_key, digest, pipeline_key
 from bob_fas_cmfl.experiments.grid import Grid, Method, Target
 from bob_fas_cmfl.experiments.pipeline import PadPipeline
-from bob_fas_cmfl.experiments.run import Experiment
+from bob_fas_cmfl.experiments.run import Experiment, set_parameters
 from bob_fas_cmfl.experiments.run_folder import RunFolder
 from bob_fas_cmfl.experiments.task import Task
 
@@ -100,10 +100,18 @@ class Plan:
             raise unknown_name("parameter", name, sorted(known))
         for method, pipeline in zip(methods, pipelines, strict=True):
             if method.head:
-                _check_head(method, deepcopy(pipeline), self.overrides)
+                _check_head(method, deepcopy(pipeline), self._changes(method))
         tasks = [self._task(t) for grid in self.grids for t in grid.targets.values()]
         databases = [db for task in tasks for db in (task.target, *task.sources)]
         resources.refuse_unused(self.directories, databases)
+
+    def _changes(self, method: Method) -> dict[str, Any]:
+        known = self._pipeline(method.pipeline).get_params()
+        shared = {k: value for k, value in self.overrides.items() if k in known}
+        random_start = {
+            k: None for k, v in shared.items() if k.endswith("__weights") and v is None
+        }
+        return {**shared, **method.parameters, **random_start}
 
     def _open_task(self, target: Target) -> Task:
         first, *sources = (
@@ -140,15 +148,10 @@ class Plan:
         criterion: str | None,
     ) -> None:
         pipeline = deepcopy(self._pipeline(method.pipeline))
-        known = pipeline.get_params()
-        shared = {k: value for k, value in self.overrides.items() if k in known}
-        random_start = {
-            k: None for k, v in shared.items() if k.endswith("__weights") and v is None
-        }
         experiment = Experiment(
             self._task(target),
             pipeline,
-            overrides={**shared, **method.parameters, **random_start},
+            overrides=self._changes(method),
             seed=seed,
             criterion=criterion,
         )
@@ -212,9 +215,8 @@ class Plan:
         return "\n".join([*lines, *filter(None, [self.failures()])])
 
 
-def _check_head(method: Method, pipeline: Any, overrides: Mapping[str, Any]) -> None:
-    changes, known = {**overrides, **method.parameters}, pipeline.get_params()
-    pipeline.set_params(**{k: value for k, value in changes.items() if k in known})
+def _check_head(method: Method, pipeline: Any, changes: Mapping[str, Any]) -> None:
+    set_parameters(pipeline, changes)
     network = (
         pipeline.classifier().network if isinstance(pipeline, PadPipeline) else None
     )

@@ -21,6 +21,7 @@ from distributed import Client, KilledWorker, LocalCluster, as_completed
 
 from bob_fas_cmfl.errors import ClusterError
 from bob_fas_cmfl.experiments.attempts import counting_deaths
+from bob_fas_cmfl.job_client import JobClient
 from bob_fas_cmfl.progress import forwarded
 from bob_fas_cmfl.threads import one_core_each, torch_threads
 
@@ -156,7 +157,7 @@ class Scheduler:
     def _resources(self, kind: str) -> dict[str, int] | None:
         """Return what a task asks for: on other clusters, a GPU for training."""
         client: Any = self.client
-        if hasattr(client, "pools"):
+        if isinstance(client, JobClient):
             client.is_watched = True
             return {kind: 1}
         workers = client.scheduler_info()["workers"].values()

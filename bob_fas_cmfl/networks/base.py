@@ -81,8 +81,11 @@ class SingleHeadNetwork(Network):
         return self.encoder(faces)
 
     def forward(self, faces: Tensor) -> Tensor:
-        features = self.embed(faces)
-        with full_precision(faces):
+        return self.judge(self.embed(faces))
+
+    def judge(self, features: Tensor) -> Tensor:
+        """Return the head's scores of embeddings."""
+        with full_precision(features):
             return self.head(features)
 
     def load_pretrained(self, file: TensorFile) -> str:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from bob_fas_cmfl.errors import PadError
-from bob_fas_cmfl.networks.base import Encoder, Network, Objective, full_precision
+from bob_fas_cmfl.networks.base import Encoder, Network, full_precision
 from bob_fas_cmfl.networks.tensor_files import TensorFile
 from bob_fas_cmfl.networks.weights import NO_LICENCE
 
@@ -59,10 +59,12 @@ class MultiStreamNetwork(Network):
         return torch.cat([branch.embed(image) for branch, image in pairs], dim=1)
 
     def forward(self, faces: Tensor) -> Tensor:
+        return self.judge(self.embed(faces))
+
+    def judge(self, joined: Tensor) -> Tensor:
         """Return the joint head's logit, followed by each branch's."""
-        joined = self.embed(faces)
         parts = joined.chunk(len(self.branches), dim=1)
-        with full_precision(faces):
+        with full_precision(joined):
             pairs = zip(self.branches, parts, strict=True)
             logits = [branch.head(part) for branch, part in pairs]
             return torch.cat([self.joint_head(joined), *logits], dim=1)
@@ -111,15 +113,3 @@ def cross_modal_focal_loss(
 
     focal = terms.mean(dim=1) if average_branches else terms.sum(dim=1)
     return ((1 - branch_weight) * joint + branch_weight * focal).mean()
-
-
-class MirroredObjective(Objective):
-    """Random mirroring, then a loss on the network's output and the labels."""
-
-    def __init__(self, network: Network, loss: Callable[[Tensor, Tensor], Tensor]):
-        super().__init__()
-        self.network = network
-        self.loss = loss
-
-    def forward(self, inputs: Tensor, labels: Tensor) -> Tensor:
-        return self.loss(self.network(self.mirrored(inputs)), labels)

@@ -16,6 +16,7 @@ Weights = str | os.PathLike[str] | None
 
 VGGFACE_LICENCE = "VGGFace: CC BY-NC 4.0, non-commercial research only"
 IMAGENET_LICENCE = "torchvision's ImageNet weights: BSD-3-Clause, and ImageNet's terms"
+DINOV2_LICENCE = "DINOv2: Apache-2.0"
 NO_LICENCE = "none stated by the weights' authors"
 
 
@@ -77,6 +78,15 @@ CATALOGUE = {
             "vgg16.tv_in1k.safetensors",
             IMAGENET_LICENCE,
             "57b026918159a6bf9faf8405c3a551903768e7138989d9c6224a14227203fad8",
+        ),
+    },
+    "dinov2-small": {
+        "dinov2": on_hub(
+            "facebook/dinov2-small",
+            "model.safetensors",
+            "dinov2-small.safetensors",
+            DINOV2_LICENCE,
+            "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
         ),
     },
     "lightcnn29": {

@@ -1,18 +1,13 @@
 """Table 1 of George and Marcel, CVPR 2021: each attack of WMCA, unseen in training."""
 
 from bob_fas_cmfl import Grid
+from bob_fas_cmfl.config.benchmarks.common import DINO_WITH_DEPTH, MULTI_CHANNEL
 
 ATTACKS = "Flexiblemask Replay Fakehead Prints Glasses Papermask Rigidmask"
 
 grid = Grid(
     "CMFL, Table 1: unseen attacks in WMCA",
-    methods={
-        "MC-PixBiS": "mc-pixbis",
-        "MCCNN-OCCL-GMM": "mccnn-occl-gmm",
-        "MC-ResNetDLAS": "mc-resnet-dlas",
-        "RGBD-MH-BCE": "rgbd-mh-bce",
-        "CMFL": "cmfl",
-    },
+    methods={**MULTI_CHANNEL, **DINO_WITH_DEPTH},
     targets={name: f"wmca:LOO_{name.lower()}" for name in ATTACKS.split()},
     criterion="apcer100",  # BPCER is 1% on dev.
     figures=["acer_pooled"],

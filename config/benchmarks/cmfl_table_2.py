@@ -1,19 +1,16 @@
 """Table 2 of George and Marcel, CVPR 2021: each attack of HQ-WMCA, unseen."""
 
 from bob_fas_cmfl import Grid
-
-ATTACKS = "Flexiblemask Glasses Makeup Mannequin Papermask Rigidmask Tattoo Replay"
+from bob_fas_cmfl.config.benchmarks.common import (
+    DINO_WITH_DEPTH,
+    HQ_WMCA_UNSEEN,
+    MULTI_CHANNEL,
+)
 
 grid = Grid(
     "CMFL, Table 2: unseen attacks in HQ-WMCA",
-    methods={
-        "MC-PixBiS": "mc-pixbis",
-        "MCCNN-OCCL-GMM": "mccnn-occl-gmm",
-        "MC-ResNetDLAS": "mc-resnet-dlas",
-        "RGBD-MH-BCE": "rgbd-mh-bce",
-        "CMFL": "cmfl",
-    },
-    targets={name: f"hq-wmca:LOO_{name}" for name in ATTACKS.split()},
+    methods={**MULTI_CHANNEL, **DINO_WITH_DEPTH},
+    targets=HQ_WMCA_UNSEEN,
     criterion="apcer100",  # BPCER is 1% on dev.
     figures=["acer_pooled"],
     summary="mean-std",

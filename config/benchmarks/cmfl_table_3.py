@@ -1,8 +1,7 @@
 """Table 3 of George and Marcel, CVPR 2021: the focusing power, on HQ-WMCA."""
 
 from bob_fas_cmfl import Grid, Method
-
-ATTACKS = "Flexiblemask Glasses Makeup Mannequin Papermask Rigidmask Tattoo Replay"
+from bob_fas_cmfl.config.benchmarks.common import HQ_WMCA_UNSEEN
 
 grid = Grid(
     "CMFL, Table 3: gamma, on unseen attacks in HQ-WMCA",
@@ -13,7 +12,7 @@ grid = Grid(
         "gamma=3": "cmfl",
         "gamma=4": Method("cmfl", classifier__gamma=4),
     },
-    targets={name: f"hq-wmca:LOO_{name}" for name in ATTACKS.split()},
+    targets=HQ_WMCA_UNSEEN,
     criterion="apcer100",  # BPCER is 1% on dev.
     figures=["acer_pooled"],
     summary="mean-std",

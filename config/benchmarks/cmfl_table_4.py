@@ -4,8 +4,7 @@ Its runs are among those of Table 2.
 """
 
 from bob_fas_cmfl import Grid, Method
-
-ATTACKS = "Flexiblemask Glasses Makeup Mannequin Papermask Rigidmask Tattoo Replay"
+from bob_fas_cmfl.config.benchmarks.common import HQ_WMCA_UNSEEN
 
 grid = Grid(
     "CMFL, Table 4: one channel at test time, on unseen attacks in HQ-WMCA",
@@ -15,7 +14,7 @@ grid = Grid(
         "CMFL, RGB": Method("cmfl", head="rgb"),
         "CMFL, depth": Method("cmfl", head="depth"),
     },
-    targets={name: f"hq-wmca:LOO_{name}" for name in ATTACKS.split()},
+    targets=HQ_WMCA_UNSEEN,
     criterion="apcer100",  # BPCER is 1% on dev.
     figures=["acer_pooled"],
     summary="mean-std",

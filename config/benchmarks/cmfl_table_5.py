@@ -4,6 +4,7 @@ As in the paper, the dev group of the dataset that is tested sets the threshold.
 """
 
 from bob_fas_cmfl import Grid, Target
+from bob_fas_cmfl.config.benchmarks.common import DINO_WITH_DEPTH
 
 WMCA, HQ_WMCA = "wmca:grandtest", "hq-wmca:grand_test-curated"
 
@@ -14,6 +15,7 @@ grid = Grid(
         "MC-ResNetDLAS": "mc-resnet-dlas",
         "MCCNN-OCCL-GMM": "mccnn-occl-gmm",
         "CMFL": "cmfl",
+        **DINO_WITH_DEPTH,
     },
     targets={
         "WMCA": WMCA,

@@ -4,6 +4,7 @@ The paper's text gives only the default, so the other values are this grid's own
 """
 
 from bob_fas_cmfl import Grid, Method
+from bob_fas_cmfl.config.benchmarks.common import COLOUR_DATASETS, HYP_OC_NOTE
 
 grid = Grid(
     "Hyp-OC, Figure 5: the curvature of the ball",
@@ -11,16 +12,10 @@ grid = Grid(
         f"c={c}": "hyp-oc" if c == 0.1 else Method("hyp-oc", classifier__curvature=c)
         for c in (0.01, 0.05, 0.1, 0.3, 0.5, 1)
     },
-    targets={
-        "ROSE-Youtu": "rose-youtu",
-        "MSU-MFSD": "msu-mfsd",
-        "CASIA-MFSD": "casia-mfsd",
-        "Replay-Attack": "idiap-replay-attack",
-        "OULU-NPU": "oulu",
-    },
+    targets=COLOUR_DATASETS,
     seeds=range(5),
     criterion="eer",
     figures=["hter", "eer"],
     published={"c=0.1": {"eer": "34.074 27.292 25.019 14.711 40.600 28.339"}},
-    note="The paper's HTER is an EER on eval, at an epoch chosen with attacks.",
+    note=HYP_OC_NOTE,
 )

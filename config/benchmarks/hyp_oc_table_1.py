@@ -1,26 +1,17 @@
 """Table I of Narayan and Patel, FG 2024: each dataset on its own (Protocol 1)."""
 
 from bob_fas_cmfl import Grid
+from bob_fas_cmfl.config.benchmarks.common import (
+    COLOUR_DATASETS,
+    DINO_ON_COLOUR,
+    HYP_OC_NOTE,
+    ONE_CLASS,
+)
 
 grid = Grid(
     "Hyp-OC, Table I: within each dataset",
-    methods={
-        "OC-SVM": "oc-svm",
-        "OC-GMM": "oc-gmm",
-        "SVDD": "svdd",
-        "MD": "mahalanobis",
-        "OC-CNN": "oc-cnn",
-        "AD-fPAD": "ad-fpad",
-        "DROCC": "drocc",
-        "Hyp-OC": "hyp-oc",
-    },
-    targets={
-        "ROSE-Youtu": "rose-youtu",
-        "MSU-MFSD": "msu-mfsd",
-        "CASIA-MFSD": "casia-mfsd",
-        "Replay-Attack": "idiap-replay-attack",
-        "OULU-NPU": "oulu",
-    },
+    methods={**ONE_CLASS, **DINO_ON_COLOUR},
+    targets=COLOUR_DATASETS,
     seeds=range(5),
     criterion="eer",
     figures=["hter", "eer", "auc"],
@@ -58,5 +49,5 @@ grid = Grid(
             "auc": "0.713 0.782 0.784 0.931 0.639",
         },
     },
-    note="The paper's HTER is an EER on eval, at an epoch chosen with attacks.",
+    note=HYP_OC_NOTE,
 )

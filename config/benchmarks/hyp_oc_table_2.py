@@ -4,19 +4,11 @@ This is their Protocol 3.
 """
 
 from bob_fas_cmfl import Grid
+from bob_fas_cmfl.config.benchmarks.common import DINO_ON_COLOUR, HYP_OC_NOTE, ONE_CLASS
 
 grid = Grid(
     "Hyp-OC, Table II: from one dataset to another",
-    methods={
-        "OC-SVM": "oc-svm",
-        "OC-GMM": "oc-gmm",
-        "SVDD": "svdd",
-        "MD": "mahalanobis",
-        "OC-CNN": "oc-cnn",
-        "AD-fPAD": "ad-fpad",
-        "DROCC": "drocc",
-        "Hyp-OC": "hyp-oc",
-    },
+    methods={**ONE_CLASS, **DINO_ON_COLOUR},
     targets={
         f"{a} to {b}": f"mcio:{a}_to_{b}" for a in "CIMO" for b in "CIMO" if a != b
     },
@@ -57,5 +49,5 @@ grid = Grid(
             "35.790 41.229 36.000 51.360 34.958 38.196"
         },
     },
-    note="The paper's HTER is an EER on eval, at an epoch chosen with attacks.",
+    note=HYP_OC_NOTE,
 )

@@ -4,19 +4,11 @@ This is their Protocol 2.
 """
 
 from bob_fas_cmfl import Grid
+from bob_fas_cmfl.config.benchmarks.common import DINO_ON_COLOUR, HYP_OC_NOTE, ONE_CLASS
 
 grid = Grid(
     "Hyp-OC, Table III: from three datasets to the fourth",
-    methods={
-        "OC-SVM": "oc-svm",
-        "OC-GMM": "oc-gmm",
-        "SVDD": "svdd",
-        "MD": "mahalanobis",
-        "OC-CNN": "oc-cnn",
-        "AD-fPAD": "ad-fpad",
-        "DROCC": "drocc",
-        "Hyp-OC": "hyp-oc",
-    },
+    methods={**ONE_CLASS, **DINO_ON_COLOUR},
     targets={
         name.replace("_", " "): f"mcio:{name}"
         for name in ("OCI_to_M", "OMI_to_C", "OCM_to_I", "ICM_to_O")
@@ -34,5 +26,5 @@ grid = Grid(
         "DROCC": {"eer": "37.917 42.037 43.250 45.656 42.215"},
         "Hyp-OC": {"eer": "31.875 30.278 30.778 43.156 34.022"},
     },
-    note="The paper's HTER is an EER on eval, at an epoch chosen with attacks.",
+    note=HYP_OC_NOTE,
 )

@@ -1,6 +1,7 @@
 """Table IV of Narayan and Patel, FG 2024: Hyp-OC without each of its parts."""
 
 from bob_fas_cmfl import Grid, Method
+from bob_fas_cmfl.config.benchmarks.common import COLOUR_DATASETS, HYP_OC_NOTE
 
 grid = Grid(
     "Hyp-OC, Table IV: its components",
@@ -16,13 +17,7 @@ grid = Grid(
         "No Hyp-PC": Method("hyp-oc", classifier__confusion_weight=0),
         "Hyp-OC": "hyp-oc",
     },
-    targets={
-        "ROSE-Youtu": "rose-youtu",
-        "MSU-MFSD": "msu-mfsd",
-        "CASIA-MFSD": "casia-mfsd",
-        "Replay-Attack": "idiap-replay-attack",
-        "OULU-NPU": "oulu",
-    },
+    targets=COLOUR_DATASETS,
     seeds=range(5),
     criterion="eer",
     figures=["hter", "eer"],
@@ -33,5 +28,5 @@ grid = Grid(
         "No Hyp-PC": {"eer": "30.908"},
         "Hyp-OC": {"eer": "28.339"},
     },
-    note="The paper's HTER is an EER on eval, at an epoch chosen with attacks.",
+    note=HYP_OC_NOTE,
 )

@@ -4,6 +4,7 @@ The paper does not name their weights. These are the usual ones in timm.
 """
 
 from bob_fas_cmfl import Grid, Method
+from bob_fas_cmfl.config.benchmarks.common import COLOUR_DATASETS, HYP_OC_NOTE
 
 BACKBONES = {
     "ResNet-50": "resnet50.a1_in1k",
@@ -22,13 +23,7 @@ grid = Grid(
         },
         "VGGFace": "hyp-oc",
     },
-    targets={
-        "ROSE-Youtu": "rose-youtu",
-        "MSU-MFSD": "msu-mfsd",
-        "CASIA-MFSD": "casia-mfsd",
-        "Replay-Attack": "idiap-replay-attack",
-        "OULU-NPU": "oulu",
-    },
+    targets=COLOUR_DATASETS,
     seeds=range(5),
     criterion="eer",
     figures=["hter", "eer"],
@@ -38,5 +33,5 @@ grid = Grid(
         "CLIP ViT": {"eer": "40.756 36.042 32.778 51.979 35.969 39.505"},
         "VGGFace": {"eer": "34.074 27.292 25.019 14.711 40.600 28.339"},
     },
-    note="The paper's HTER is an EER on eval, at an epoch chosen with attacks.",
+    note=HYP_OC_NOTE,
 )

@@ -10,7 +10,6 @@ from bob_fas_cmfl.config.databases import (
     msu_mfsd,
     oulu,
 )
-
 from bob_fas_cmfl.databases.mcio import Mcio
 
 database = Mcio(

@@ -8,9 +8,9 @@ from torchvision.models import densenet161
 from bob_fas_cmfl import CMFL
 from bob_fas_cmfl.networks.densenet import DenseNet161Trunk
 from bob_fas_cmfl.networks.multi_stream import (
-    MirroredObjective,
     cross_modal_focal_loss,
 )
+from bob_fas_cmfl.networks.objectives import MirroredObjective
 from bob_fas_cmfl.networks.tensor_files import TensorFile
 
 PRECISIONS = [torch.float32, torch.float64]

@@ -1,0 +1,89 @@
+"""The base of the methods that have a branch and a head for each channel."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from bob_fas_cmfl.channels import PLANES
+from bob_fas_cmfl.errors import unknown_name
+from bob_fas_cmfl.estimators.trained import JOINT, TrainedEstimator, channel_names
+from bob_fas_cmfl.networks.multi_stream import cross_modal_focal_loss
+from bob_fas_cmfl.networks.objectives import Loss, cross_entropy
+from bob_fas_cmfl.parameters import FLAG, FRACTION, NOT_NEGATIVE, POSITIVE
+from bob_fas_cmfl.training.batches import Rows
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class CrossModalEstimator(TrainedEstimator):
+    """Branches that learn under the cross-modal focal loss, and a joint head.
+
+    Parameters
+    ----------
+    channels
+        Of ``rgb``, ``depth``, ``infrared`` and ``thermal``, in the order of the planes
+        of ``X``. Each gets a branch.
+    head
+        Which head scores: ``"joint"``, or a channel, which then needs no other.
+        It can be changed after fitting.
+    alpha, gamma
+        The scale and the focusing power of the branches' losses.
+    branch_weight
+        The paper's λ: the branches' share of the loss.
+    average_branches
+        Whether the branches' losses are averaged instead of summed.
+    """
+
+    channels: Sequence[str] = ("rgb", "depth")
+    head: str = JOINT
+    alpha: float = 1.0
+    gamma: float = 3.0
+    branch_weight: float = 0.5
+    average_branches: bool = False
+
+    rules = {
+        **TrainedEstimator.rules,
+        "channels": channel_names(2),
+        "alpha": POSITIVE,
+        "gamma": NOT_NEGATIVE,
+        "branch_weight": FRACTION,
+        "average_branches": FLAG,
+    }
+
+    @property
+    def heads(self) -> tuple[str, ...]:
+        """The joint head, then one for each channel if there are several."""
+        return (JOINT, *self.channels) if len(self.channels) > 1 else (JOINT,)
+
+    @property
+    def head_channels(self) -> Sequence[str]:
+        """All channels for the joint head; its own for any other."""
+        return self.channels if self.head == JOINT else (self.head,)
+
+    def check(self) -> None:
+        super().check()
+        if self.head not in self.heads:
+            raise unknown_name("head", self.head, self.heads)
+
+    def build_loss(self) -> Loss:
+        """Return the paper's loss. A single channel has no other to rely on."""
+        if len(self.channels) == 1:
+            return cross_entropy
+        return partial(
+            cross_modal_focal_loss,
+            alpha=self.alpha,
+            gamma=self.gamma,
+            branch_weight=self.branch_weight,
+            average_branches=self.average_branches,
+        )
+
+    def decision_function(self, X: Rows) -> np.ndarray:
+        """Return the chosen head's log-odds. A channel's head takes it alone too."""
+        if not len(X) or len(X[0]) != PLANES.get(self.head):
+            return super().decision_function(X)
+        position = self.channels.index(self.head)
+        scores = self._apply(
+            lambda network: network.branches[position], X, self.head_channels
+        )
+        return scores[:, 0].astype(np.float64)

@@ -1,0 +1,113 @@
+"""DINOv2-small (Oquab et al., 2024), frozen, as a source of features."""
+
+from copy import deepcopy
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import layer_norm
+
+from bob_fas_cmfl.networks.base import Encoder, InputScaling, full_precision
+from bob_fas_cmfl.networks.folded import in_chunks
+from bob_fas_cmfl.networks.tensor_files import State, TensorFile
+from bob_fas_cmfl.networks.weights import DINOV2_LICENCE
+
+TOKEN_WIDTH = 384
+# Counted from 0. Earlier class tokens carry the camera's signature.
+_CLASS_BLOCKS = (8, 9, 10, 11)
+_TEXTURE_BLOCK = 3
+_MIN_DEVIATION = 1e-4
+# From the names in Hugging Face's file to timm's.
+_RENAMED = {
+    "embeddings.patch_embeddings.projection": "patch_embed.proj",
+    "embeddings.position_embeddings": "pos_embed",
+    "embeddings.cls_token": "cls_token",
+    "encoder.layer": "blocks",
+    "attention.output.dense": "attn.proj",
+    "attention.attention.query": "attn.qkv",
+    "layer_scale1.lambda1": "ls1.gamma",
+    "layer_scale2.lambda1": "ls2.gamma",
+}
+
+
+class Dinov2(Encoder):
+    """Gives the last four blocks' class tokens, and how the fourth's patches vary.
+
+    A channel of one plane is repeated three times.
+    """
+
+    width = TOKEN_WIDTH * (len(_CLASS_BLOCKS) + 1)
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, size: tuple[int, int]) -> None:
+        import timm
+
+        super().__init__()
+        # With DINOv2's own starting scale of 1e-5, a random network would see nothing.
+        self.model: Any = timm.create_model(
+            "vit_small_patch14_dinov2", img_size=size, init_values=1.0, final_norm=False
+        ).requires_grad_(False)
+        published = self.model.pretrained_cfg
+        self.scaling = InputScaling.from_unit_range(published["mean"], published["std"])
+        self.register_buffer("mean", torch.zeros(self.width))
+        self.register_buffer("deviation", torch.ones(self.width))
+
+    def trained(self, inputs: Tensor) -> Tensor:
+        with full_precision(inputs):
+            tokens = self.model._pos_embed(self.model.patch_embed(self.scaling(inputs)))
+        features = []
+        for number, block in enumerate(self.model.blocks):
+            tokens = block(tokens)
+            if number == _TEXTURE_BLOCK:
+                texture = layer_norm(tokens[:, 1:], [TOKEN_WIDTH]).var(1, correction=0)
+            elif number in _CLASS_BLOCKS:
+                features.append(layer_norm(tokens[:, 0], [TOKEN_WIDTH]))
+        joined = torch.cat([*features, (texture + _MIN_DEVIATION**2).sqrt()], dim=1)
+        return (joined - self.mean) / self.deviation
+
+    def standardise(self, features: Tensor) -> None:
+        """Give these features, in place, and all later ones mean 0 and variance 1."""
+        deviation, mean = torch.std_mean(features, dim=0, correction=0)
+        self.mean.copy_(mean)
+        self.deviation.copy_(deviation.clamp_min_(_MIN_DEVIATION))
+        features.sub_(mean).div_(deviation)
+
+    def folded(self, dtype: torch.dtype) -> Encoder:
+        return _FoldedDinov2(self, dtype)
+
+    def load_pretrained(self, file: TensorFile) -> str:
+        """Load Hugging Face's file, timm's, or Meta's own."""
+        from timm.models.vision_transformer import checkpoint_filter_fn
+
+        file.fill(self.model, checkpoint_filter_fn(_renamed(file.state), self.model))
+        return DINOV2_LICENCE
+
+
+def _renamed(state: State) -> State:
+    renamed = {}
+    for key, tensor in state.items():
+        if ".query." in key:
+            others = (state[key.replace("query", part)] for part in ("key", "value"))
+            tensor = torch.cat([tensor, *others])
+        for theirs, ours in _RENAMED.items():
+            key = key.replace(theirs, ours)
+        renamed[key] = tensor
+    return renamed
+
+
+class _FoldedDinov2(Encoder):
+    """Only the matrices get the working precision. The tokens stay in float32."""
+
+    def __init__(self, encoder: Dinov2, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.encoder = deepcopy(encoder)
+        for module in self.encoder.modules():
+            if isinstance(module, nn.Linear):
+                module.to(dtype)
+
+    def trained(self, inputs: Tensor) -> Tensor:
+        return in_chunks(self.encoder, inputs)
+
+    def load_pretrained(self, file: TensorFile) -> str:
+        return self.encoder.load_pretrained(file)
