@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
 
-.PHONY: install demo test test-slow test-clusters bench bench-sizes lint doc
+.PHONY: install demo test test-slow test-clusters test-installs bench bench-sizes lint doc
 
 install: $(READY)
 
@@ -25,6 +25,11 @@ test-slow: $(READY)
 # As root on Debian, best in a throwaway machine: it installs both batch systems.
 test-clusters: $(READY)
 	tests/clusters/with-daemons $(BIN)/pytest -m cluster tests/clusters
+
+# Each case installs 2 to 7 GB for a while. tests/installs/run describes them.
+CASES ?= python3.10:sdist python3.11:git python3.12:wheel python3.10:oldest micromamba:conda
+test-installs: $(READY)
+	tests/installs/run $(CASES)
 
 # The baseline needs Bob's own video reader and cropper.
 bench: $(READY)

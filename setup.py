@@ -77,6 +77,7 @@ setup(
         "bob.pad.pipeline": configs("pipelines", PIPELINES, ":pipeline"),
         "bob.pad.config": configs("databases", DATABASES)
         + configs("pipelines", PIPELINES),
+        "bob.bio.annotator": configs("annotators", ["mtcnn-torch"], ":annotator"),
         "dask.client": configs("clients", CLIENTS, ":dask_client"),
         "bob.pad.transformer": [
             f"face-annotator = {PACKAGE}.preprocessing.annotator:FaceAnnotator",

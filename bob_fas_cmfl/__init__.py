@@ -1,9 +1,9 @@
-"""Face presentation attack detection for Bob: CMFL and Hyp-OC."""
+"""Face presentation attack detection for Bob: CMFL, Hyp-OC and their successors."""
 
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Bob imports this package for every `bob` command, so nothing is loaded until used.
 _HOMES = {
@@ -31,8 +31,11 @@ _HOMES = {
     "OCCNN": "estimators.deep_one_class",
     "OCGMM": "estimators.shallow",
     "OCSVM": "estimators.shallow",
+    "PadDatabase": "databases.base",
     "PadError": "errors",
     "PadPipeline": "experiments.pipeline",
+    "Record": "databases.base",
+    "Recording": "captures.recording",
     "SVDD": "estimators.shallow",
     "Target": "experiments.grid",
     "TorchEstimator": "estimators.torch_module",

@@ -1,6 +1,7 @@
 """Generated files and short runs that tests share."""
 
 import csv
+import shutil
 import time
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from PIL import Image
 from bob_fas_cmfl.databases.drawn_faces import DrawnCapture
 
 SHARED = Path(__file__).parents[2] / "shared"
+EXAMPLES = Path(__file__).parents[1] / "doc" / "examples"
 SMALL = ["cropper__size=32", "classifier__weights=None", "classifier__epochs=1"]
 SMALL_HEAD = "classifier__layer_widths=(16, 8)"
 
@@ -113,3 +115,9 @@ def random_faces(count=8, planes=4, side=32, seed=0):
     labels = np.arange(count) % 2
     noise = np.random.default_rng(seed).integers(0, 100, (count, planes, side, side))
     return (noise + 120 * labels[:, None, None, None]).astype(np.uint8), labels
+
+
+def run_example(name, *options, fails=False):
+    """Copy one of the manual's configs here, and run the command in its first line."""
+    first, *_ = Path(shutil.copy(EXAMPLES / name, name)).read_text().splitlines()
+    return bob_pad(*first.removeprefix("# bob pad").split(), *options, fails=fails)

@@ -1,7 +1,9 @@
 """``bob pad benchmark``: a paper's table from one command."""
 
 from dataclasses import replace
+from importlib.metadata import entry_points
 from pathlib import Path
+from textwrap import wrap
 from typing import Any
 
 import click
@@ -25,7 +27,19 @@ Examples:
 """
 
 
-@click.command("benchmark", epilog=EXAMPLES)
+class _Command(click.Command):
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Also list what is installed, which other packages can add to."""
+        with formatter.section("Installed"):
+            groups = {"Grids": "bob.pad.benchmark", "Methods": "bob.pad.pipeline"}
+            for title, group in groups.items():
+                names = sorted(entry_points(group=group).names)
+                lines = wrap(f"{title}: {', '.join(names)}", 76, break_on_hyphens=False)
+                formatter.write("".join(f"  {line}\n" for line in lines))
+        super().format_epilog(ctx, formatter)
+
+
+@click.command("benchmark", cls=_Command, epilog=EXAMPLES)
 @click.argument("grids", metavar="GRID...", nargs=-1, required=True)
 @option(
     "--method",
@@ -52,8 +66,7 @@ Examples:
 def benchmark(grids: tuple[str, ...], **options: Any) -> None:
     """Run grids of methods, protocols and seeds, and print their tables.
 
-    A GRID is a config file, or one of demo, cmfl-table-1 to 5, hyp-oc-table-1 to 5,
-    hyp-oc-curvature and hyp-oc-clipping. A second run does only what is missing.
+    A GRID is a config file or a name. A second run does only what is missing.
     Exits with 1 if any run failed.
     """
     from bob_fas_cmfl.experiments.benchmark import carry_out

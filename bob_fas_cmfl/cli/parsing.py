@@ -1,45 +1,47 @@
 """The arguments and values that a user types."""
 
 import ast
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 from clapper.click import ConfigCommand
+from clapper.config import mod_to_context
 
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.experiments.resources import (
     check_name,
-    explaining_missing_files,
+    load_configs,
 )
 from bob_fas_cmfl.table import is_table
+
+_GROUP = "bob.pad.config"
 
 
 class PadCommand(ConfigCommand):
     """Bob's chain of config files, which also takes a manifest and explains typos."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, entry_point_group="bob.pad.config", **options)
+        super().__init__(*arguments, entry_point_group=_GROUP, **options)
         chain = next(p for p in self.params if isinstance(p, click.Argument))
-        chain.callback = _with_manifests(chain.callback)
+        chain.callback = _load_chain
 
 
-def _with_manifests(load_chain: Any) -> Callable[..., Any]:
-    def callback(context: Any, parameter: Any, names: Sequence[str]) -> Any:
-        manifests = [name for name in names if is_table(name)]
-        configs = [name for name in names if not is_table(name)]
-        if len(manifests) > 1:
-            raise PadError("Give one manifest. To train on another, use --train-on.")
-        for name in configs:
-            check_name(name, "bob.pad.config", "database, method or config")
-        with explaining_missing_files():
-            load_chain(context, parameter, configs)
-        if manifests:
-            context.config_context["database"] = manifests[0]
-        return names
+def _load_chain(context: Any, _: Any, names: Sequence[str]) -> Sequence[str]:
+    """Keep the configs' variables where Bob's options look for them."""
+    from bob_fas_cmfl.databases.manifest import Manifest
 
-    return callback
+    manifests = [Manifest(name) for name in names if is_table(name)]
+    configs = [name for name in names if not is_table(name)]
+    if len(manifests) > 1:
+        raise PadError("Give one manifest. To train on another, use --train-on.")
+    for name in configs:
+        check_name(name, _GROUP, "database, method or config")
+    given = {"database": manifests[0]} if manifests else {}
+    variables = mod_to_context(load_configs(configs, _GROUP, context=given))
+    context.config_context = {**variables, **given}
+    return names
 
 
 def parse_directories(texts: Sequence[str]) -> dict[str, str]:

@@ -81,7 +81,7 @@ def vanilla_pad(**options: Any) -> None:
         raise click.UsageError("Name a method, such as cmfl or hyp-oc.")
     experiment = Experiment(
         open_task(options),
-        resources.resource(options["pipeline"], "bob.pad.pipeline", "pipeline"),
+        resources.open_pipeline(options["pipeline"]),
         groups=[g for g in ("train", "dev", "eval") if g in options["groups"]],
         overrides=parse_overrides(options["overrides"] or ()),
         seed=options["seed"],

@@ -33,7 +33,10 @@ _WITHOUT_DEPTH = {"depth-if-any": {"classifier__channels": (COLOUR,)}}
 
 @dataclass(frozen=True)
 class Record:
-    """One labelled capture. An empty ``attack_type`` means bona fide."""
+    """One labelled capture. An empty ``attack_type`` means bona fide.
+
+    Its ``key`` names it in score files, and its ``group`` is train, dev or eval.
+    """
 
     key: str
     subject: str
@@ -77,6 +80,9 @@ class PadDatabase(Database):
     protocols: Collection[str] = ("default",)
     #: Other names by which papers and packages know a protocol.
     aliases: Mapping[str, str] = {}
+    # bob.pad.face's configs read these two, to choose their crop.
+    annotation_type = "eyes-center"
+    fixed_positions = None
 
     def __init__(
         self,
@@ -132,7 +138,10 @@ class PadDatabase(Database):
     @cached_property
     def records(self) -> list[Record]:
         """The protocol's captures."""
-        return list(self.list_records())
+        records = list(self.list_records())
+        for record in (r for r in records if r.group not in GROUPS):
+            raise unknown_name(f"group of {record.key}:", record.group, GROUPS)
+        return records
 
     def list_absences(self, groups: Sequence[str] = GROUPS) -> Iterable[str]:
         """Give a line for each thing that these groups should have, and lack."""
@@ -173,7 +182,7 @@ class PadDatabase(Database):
 
     def channel_remedy(self, lacking: Sequence[str]) -> str:
         """Say how to get these channels."""
-        return "Choose a colour method, such as hyp-oc."
+        return "Choose a colour method, such as dino-oc."
 
     def fit_samples(self) -> Samples:
         """Return the training samples."""

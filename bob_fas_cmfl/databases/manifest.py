@@ -104,7 +104,7 @@ class Manifest(PadDatabase):
         """Say how to list these channels."""
         return (
             f"Add a column {lacking[0]!r} with each capture's file, or choose a colour "
-            "method, such as hyp-oc."
+            "method, such as dino-oc."
         )
 
     def _parse_rows(self) -> Iterator[Record]:

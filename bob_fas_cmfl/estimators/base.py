@@ -313,7 +313,7 @@ class NeuralEstimator(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
         if all(labels) and not self.one_class:
             raise PadError(
                 f"{name} learns from two classes, but has no attack to train on. Add "
-                "attacks, or use a one-class method such as hyp-oc."
+                "attacks, or use a one-class method such as dino-oc."
             )
 
     def __getstate__(self) -> dict[str, Any]:

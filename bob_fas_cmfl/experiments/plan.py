@@ -83,7 +83,7 @@ class Plan:
     def __post_init__(self) -> None:
         self.cells: dict[Path, Cell] = {}
         self._task = cache(self._open_task)
-        self._pipeline = cache(_load_pipeline)
+        self._pipeline = cache(resources.open_pipeline)
         self._keys = cache(self._group_keys)
         self._check_names()
         for grid in self.grids:
@@ -222,10 +222,6 @@ def _check_head(method: Method, pipeline: Any, changes: Mapping[str, Any]) -> No
     )
     if method.head not in (heads := network.heads if network else ()):
         raise unknown_name(f"head of {method.pipeline}", method.head, heads)
-
-
-def _load_pipeline(name: str) -> Any:
-    return resources.resource(name, "bob.pad.pipeline", "pipeline")
 
 
 def _folder_name(parts: Sequence[str], exactly: object = None) -> str:

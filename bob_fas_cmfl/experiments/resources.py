@@ -1,7 +1,8 @@
 """Turning what a user types into databases, pipelines and Dask clients."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import sys
+from collections.abc import Mapping, Sequence
+from importlib import import_module
 from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,6 +12,8 @@ from clapper.config import load
 
 from bob_fas_cmfl.errors import PadError, unknown_name
 from bob_fas_cmfl.table import is_table
+
+_PIPELINES = "bob.pad.base.pipelines"
 
 
 def check_name(name: str, group: str, kind: str, others: Sequence[str] = ()) -> None:
@@ -29,22 +32,40 @@ def check_name(name: str, group: str, kind: str, others: Sequence[str] = ()) -> 
         raise unknown_name(kind, name, [*registered, *others])
 
 
-@contextmanager
-def explaining_missing_files() -> Iterator[None]:
-    """Turn a config's failed import into a message."""
+def load_configs(names: Sequence[str], group: str, **options: Any) -> Any:
+    """Run a chain of configs, which may have been written for Bob 4."""
+    for tail in ("", ".abstract_classes"):
+        sys.modules[f"{_PIPELINES}.vanilla_pad{tail}"] = import_module(
+            _PIPELINES + tail
+        )
     try:
-        yield
+        return load(list(names), entry_point_group=group, **options)
     except ImportError as error:
-        raise PadError(f"A config could not be loaded: {error}.") from error
+        raise PadError(
+            f"A config could not be loaded: {error}. Install it, or mend the import."
+        ) from error
+    except KeyError as error:
+        if error.args != ("database",):
+            raise
+        raise PadError(
+            "A config needs the database before it. Give both as arguments, in that "
+            "order, as in: bob pad vanilla-pad demo lbp-svm"
+        ) from error
 
 
 def resource(value: Any, group: str, variable: str, builtin: Sequence[str] = ()) -> Any:
     """Load an entry point, module or file; return anything else as it is."""
     while isinstance(value, str) and value not in builtin:
         check_name(value, group, variable.replace("_", " "), builtin)
-        with explaining_missing_files():
-            value = load([value], entry_point_group=group, attribute_name=variable)
+        value = load_configs([value], group, attribute_name=variable)
     return value
+
+
+def open_pipeline(value: Any) -> Any:
+    """Return the pipeline. Bob 4's packages register theirs in another group."""
+    is_older = value in list(entry_points(group="sklearn.pipeline").names)
+    group = "sklearn.pipeline" if is_older else "bob.pad.pipeline"
+    return resource(value, group, "pipeline")
 
 
 def open_database(

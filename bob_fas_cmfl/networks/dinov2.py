@@ -1,4 +1,4 @@
-"""DINOv2-small (Oquab et al., 2024), frozen, as a source of features."""
+"""DINOv2-small (Oquab et al., 2023), frozen, as a source of features."""
 
 from copy import deepcopy
 from typing import Any

@@ -1,6 +1,8 @@
 """Finding the face and its landmarks."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +20,8 @@ _POINTS = ("reye", "leye", "nose", *MOUTH)
 class FaceAnnotator(FrameTransformer):
     """Give each frame the landmarks of its largest face, found by MTCNN.
 
-    A frame whose database supplies both eyes keeps them, and is not searched.
+    A frame whose database supplies both eyes keeps them, and is not searched. Called
+    with images, it is an annotator for Bob's ``FaceCrop``.
 
     Parameters
     ----------
@@ -33,6 +36,17 @@ class FaceAnnotator(FrameTransformer):
     def __init__(self, min_face_size: int = 24, needs_mouth: bool = False) -> None:
         self.min_face_size = min_face_size
         self.needs_mouth = needs_mouth
+
+    def annotate(self, image: np.ndarray, **_: Any) -> Landmarks | None:
+        """Return the landmarks in an image of Bob's layout, or ``None``."""
+        planes = np.asarray(image).clip(0, 255).astype(np.uint8)  # Bob's may be floats.
+        return next(self.transform([planes])[0].frames()).landmarks
+
+    def __call__(
+        self, images: Iterable[np.ndarray], **_: Any
+    ) -> list[Landmarks | None]:
+        """Return each image's landmarks, as Bob's annotators do."""
+        return [self.annotate(image) for image in images]
 
     def transform_frame(self, frame: Frame) -> Frame:
         """Return the frame with its landmarks."""

@@ -1,5 +1,4 @@
-"""The manual's comparison, for: bob pad benchmark compare.py"""
-
+# bob pad benchmark compare.py
 from bob_fas_cmfl import Grid, Method, Target
 
 grid = Grid(

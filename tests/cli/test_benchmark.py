@@ -187,7 +187,7 @@ def test_every_shipped_grid_runs_to_its_end(datasets, paper):
     small += ["classifier__ascent_steps=1", "classifier__backbone=test_resnet"]
     if paper == "cmfl":  # Two of its baselines have but one backbone.
         small = ["classifier__components=1", "classifier__learning_rate=1e-6"]
-    run_shipped(shipped(paper), datasets, *sets(*small))
+    run_shipped(shipped(paper), datasets, *sets(*small, "classifier__views=1"))
     for name in shipped(paper):
         cells = table(datasets.parent / f"out/{name}.csv").to_numpy()
         assert not np.isin(cells, ["failed", "n/a"]).any()

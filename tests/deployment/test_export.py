@@ -19,7 +19,7 @@ from helpers import bob_pad, draw, random_faces
 
 EXAMPLE = Path(__file__).parents[2] / "doc" / "examples" / "score_onnx.py"
 WITHOUT = "import sys; sys.modules.update(torch=None, bob=None, bob_fas_cmfl=None)\n"
-QUICK = ("hyp-oc",)
+QUICK = ("hyp-oc", "dino-oc")
 
 
 def test_the_manuals_example_needs_neither_torch_nor_bob(model, tmp_path):

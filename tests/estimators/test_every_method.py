@@ -26,7 +26,7 @@ def workplace(tmp_path_factory):
 
 
 def test_the_registered_names():
-    assert len(METHODS) == 15
+    assert len(METHODS) == 17
     assert set(METHODS) <= entry_points(group="bob.pad.config").names
 
 

@@ -32,15 +32,6 @@ classifier = wrap(
 features = wrap(["sample"], FunctionTransformer(colours))
 pipeline = Pipeline([("features", features), ("classifier", classifier)])
 """
-EXTRACTOR = """
-from sklearn.pipeline import make_pipeline
-from sklearn.svm import SVC
-from bob_fas_cmfl import PadPipeline, transformer
-
-extractor = transformer("cmfl-extractor", weights=None, epochs=1)
-pipeline = PadPipeline.around(make_pipeline(extractor, SVC()))
-pipeline.set_params(cropper__size=32)
-"""
 
 
 def small(classifier):
@@ -144,15 +135,6 @@ def test_a_remote_cluster_trains_on_a_worker(manifest, tmp_path):
         scores = [sample.data for sample in pipeline.decision_function(samples)]
     assert scores == pytest.approx(expected, abs=1e-4)
     assert len(pipeline["classifier"].history_) == 1
-
-
-def test_an_extractor_with_another_classifier_gets_scores_and_a_reason(
-    manifest, tmp_path
-):
-    (tmp_path / "svm.py").write_text(EXTRACTOR)
-    result = bob_pad("vanilla-pad", manifest, tmp_path / "svm.py", "-o", tmp_path)
-    assert "There is no model file, because its classifier" in result.stdout
-    assert read_scores(tmp_path).score.nunique() == 8
 
 
 @pytest.mark.parametrize("options", [[], ["--no-dask", "--memory"]])

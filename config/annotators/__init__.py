@@ -1,0 +1,1 @@
+"""Annotators for Bob's own commands and croppers."""

@@ -1,0 +1,13 @@
+from torch import nn
+
+from bob_fas_cmfl import PadPipeline, TorchEstimator
+
+
+class Linear(TorchEstimator):
+    def build_module(self, planes):
+        return nn.Sequential(
+            nn.AdaptiveAvgPool2d(8), nn.Flatten(), nn.Linear(planes * 64, 1)
+        )
+
+
+pipeline = PadPipeline.around(Linear())

@@ -1,0 +1,138 @@
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import save_file
+from scipy.spatial.distance import mahalanobis
+from sklearn.linear_model import Ridge
+from torch.nn.functional import conv2d, gelu, layer_norm, linear
+
+from bob_fas_cmfl import DinoCMFL, DinoOC, PadError, load_model
+from bob_fas_cmfl.training.views import Views
+
+from helpers import edit_manifest, random_faces, small_run
+
+X, Y = random_faces(8, side=42)
+SMALL = {"weights": None, "precision": "float32", "verbose": False}
+
+
+def published_layout():
+    """Return random tensors with the names and shapes of facebook/dinov2-small."""
+    shapes = {
+        "embeddings.cls_token": (1, 1, 384),
+        "embeddings.mask_token": (1, 384),
+        "embeddings.position_embeddings": (1, 1370, 384),
+    }
+    layers = {"embeddings.patch_embeddings.projection": (384, 3, 14, 14)}
+    layers["layernorm"] = (384,)
+    for block in (f"encoder.layer.{number}" for number in range(12)):
+        for name in (
+            "attention.query",
+            "attention.key",
+            "attention.value",
+            "output.dense",
+        ):
+            layers[f"{block}.attention.{name}"] = (384, 384)
+        layers |= {f"{block}.mlp.fc1": (1536, 384), f"{block}.mlp.fc2": (384, 1536)}
+        for n in "12":
+            layers[f"{block}.norm{n}"] = shapes[f"{block}.layer_scale{n}.lambda1"] = (
+                384,
+            )
+    for name, shape in layers.items():
+        shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
+    state = {
+        k: torch.randn(s) * (0.5 if len(s) == 1 else 0.05) for k, s in shapes.items()
+    }
+    # Equal for all patches, so that no way of resizing them matters.
+    state["embeddings.position_embeddings"][:, 2:] = state[
+        "embeddings.position_embeddings"
+    ][:, 1:2]
+    return state
+
+
+def plain_tokens(state, faces):
+    def of(name):
+        return state[f"{name}.weight"], state[f"{name}.bias"]
+
+    mean, deviation = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
+    scaled = (torch.from_numpy(faces) / 255 - mean[:, None, None]) / deviation[
+        :, None, None
+    ]
+    patches = conv2d(scaled, *of("embeddings.patch_embeddings.projection"), 14)
+    first = state["embeddings.cls_token"].expand(len(faces), 1, 384)
+    x = torch.cat([first, patches.flatten(2).mT], dim=1)
+    x = x + state["embeddings.position_embeddings"][:, : x.shape[1]]
+    for block in (f"encoder.layer.{number}" for number in range(12)):
+        normed = layer_norm(x, [384], *of(f"{block}.norm1"), 1e-6)
+        q, k, v = (
+            linear(normed, *of(f"{block}.attention.attention.{part}"))
+            .unflatten(2, (6, 64))
+            .transpose(1, 2)
+            for part in ("query", "key", "value")
+        )
+        mixed = ((q @ k.mT / 8).softmax(dim=3) @ v).transpose(1, 2).flatten(2)
+        mixed = linear(mixed, *of(f"{block}.attention.output.dense"))
+        x = x + state[f"{block}.layer_scale1.lambda1"] * mixed
+        normed = layer_norm(x, [384], *of(f"{block}.norm2"), 1e-6)
+        mixed = linear(
+            gelu(linear(normed, *of(f"{block}.mlp.fc1"))), *of(f"{block}.mlp.fc2")
+        )
+        x = x + state[f"{block}.layer_scale2.lambda1"] * mixed
+        yield layer_norm(x, [384])
+
+
+def test_the_published_layout_gives_a_plain_transformers_features(tmp_path):
+    save_file(state := published_layout(), path := tmp_path / "model.safetensors")
+    model = DinoOC(**{**SMALL, "weights": path}, epochs=0).fit(X)
+    tokens = list(plain_tokens(state, X[:, :3]))
+    texture = tokens[3][:, 1:].std(dim=1, correction=0)
+    expected = torch.cat([*(t[:, 0] for t in tokens[8:]), texture], dim=1)
+    encoder = model.network_.encoder
+    found = torch.from_numpy(model.transform(X)) * encoder.deviation + encoder.mean
+    torch.testing.assert_close(found, expected, atol=1e-3, rtol=0)
+    assert "Apache-2.0" in model.licence_
+
+
+def test_the_score_is_a_ridge_regression_less_a_mahalanobis_distance():
+    model = DinoOC(**SMALL, epochs=400, random_state=3).fit(X)
+    views = Views(X[:, :3], np.ones(8, int), ("rgb",), 2, seed=3)
+    features = model.transform([views[i] for i in range(len(views))])
+    assert features.mean(axis=0) == pytest.approx(0, abs=1e-3)
+    with_bias = np.column_stack([features, np.ones(len(views))])
+    ridge = Ridge(10 * len(views), fit_intercept=False)
+    linear_part = ridge.fit(with_bias, 2 * views.labels - 1).predict(with_bias[:8])
+    real = features[views.labels == 1, :384].astype(float)
+    covariance = np.cov(real.T, bias=True) + 0.1 * real.var(axis=0).mean() * np.eye(384)
+    inverse = np.linalg.inv(covariance)
+    distances = np.array([mahalanobis(f, real.mean(axis=0), inverse) for f in real[:8]])
+    expected = linear_part - 0.4 * distances / 384**0.5
+    assert model.decision_function(X) == pytest.approx(expected, abs=0.01)
+
+
+def test_each_head_scores_from_its_own_channel_alone():
+    model = DinoCMFL(**SMALL, channels=("infrared", "rgb"), epochs=5).fit(X, Y)
+    scores = model.head_scores(X)
+    for head, planes in (("infrared", X[:, :1]), ("rgb", X[:, 1:])):
+        alone = model.set_params(head=head).decision_function(planes)
+        assert alone == pytest.approx(scores[head], abs=1e-4)
+        assert alone[Y == 1].min() > alone[Y == 0].max()
+
+
+def test_one_channel_has_one_head():
+    model = DinoCMFL(**SMALL, channels=("depth",), epochs=1).fit(X[:, 3:], Y)
+    assert list(model.head_scores(X[:, 3:])) == ["joint"]
+    assert model.history_ == pytest.approx([np.log(2)])
+    with pytest.raises(PadError, match="Choose from: joint"):
+        model.set_params(head="depth").check()
+
+
+def test_depth_is_dropped_only_where_training_has_none(manifest, tmp_path):
+    def channels(*options):
+        small_run(manifest, "dino-cmfl", *options, "-o", tmp_path / "out")
+        return load_model(tmp_path / "out/model.safetensors").channels
+
+    assert channels() == ("rgb", "depth")
+    assert channels("--set", "classifier__channels=rgb") == ("rgb",)
+    edit_manifest(manifest, lambda table: table.drop(columns="depth"))
+    assert channels() == ("rgb",)
+    asked = ["--set", "classifier__channels=rgb,depth"]
+    assert "needs depth" in small_run(manifest, "dino-cmfl", *asked, fails=True).output

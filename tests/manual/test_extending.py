@@ -1,0 +1,124 @@
+"""Each example of the manual runs by the command in its first line."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from sklearn.metrics import roc_auc_score
+
+from bob_fas_cmfl import PadError, TorchEstimator, load_model
+
+from helpers import (
+    EXAMPLES,
+    SMALL,
+    bob_pad,
+    edit_manifest,
+    random_faces,
+    read_scores,
+    run_example,
+    sets,
+)
+
+
+@pytest.fixture(autouse=True)
+def beside_the_captures(manifest, monkeypatch):
+    monkeypatch.chdir(manifest.parent)
+
+
+def auc(folder):
+    scores = read_scores(folder)
+    return roc_auc_score(scores.is_bonafide, scores.score)
+
+
+def test_another_classifier():
+    result = run_example("other_classifier.py")
+    assert "There is no model file, because its classifier" in result.stdout
+    assert auc("svm") > 0.6
+
+
+def test_colour_and_infrared(manifest):
+    edit_manifest(manifest, lambda table: table.rename(columns={"depth": "infrared"}))
+    run_example("infrared.py", *sets(*SMALL))
+    assert read_scores("infrared").score_infrared.nunique() == 8
+    assert load_model("infrared/model.safetensors").channels == ("rgb", "infrared")
+
+
+@pytest.mark.parametrize("client", ["auto", "local-parallel"])
+def test_an_own_network_and_loss(client):
+    run_example("own_network.py", "-l", client)
+    assert auc("own") > 0.9
+
+
+def test_an_own_loss_is_the_one_that_counts():
+    class Constant(TorchEstimator):
+        def build_module(self, planes):
+            return torch.nn.Sequential(torch.nn.Flatten(), torch.nn.LazyLinear(self.n))
+
+        def loss(self, logits, labels):
+            return 7 + 0 * logits.sum()
+
+    Constant.n = 1
+    assert Constant(epochs=1).fit(*random_faces()).history_ == [7]
+    Constant.n = 2
+    with pytest.raises(PadError, match="End it in one logit"):
+        Constant(epochs=1).fit(*random_faces())
+
+
+def test_an_own_database(manifest):
+    for row in pd.read_csv(manifest, dtype=str).fillna("real").itertuples():
+        folder = Path("captures", row.group, row.subject, row.attack_type)
+        folder.mkdir(parents=True, exist_ok=True)
+        shutil.copy(row.filename, folder)
+    run_example("own_database.py", *sets(*SMALL))
+    assert (
+        sorted(read_scores("folders").pai) == [""] * 4 + ["paint"] * 2 + ["print"] * 2
+    )
+
+    Path("captures/eval").rename("captures/test")
+    output = run_example("own_database.py", *sets(*SMALL), fails=True).output
+    assert "'test'. Choose from: train, dev, eval" in output
+
+
+def test_a_package_registers_a_method(tmp_path):
+    package = shutil.copytree(EXAMPLES / "my_method", tmp_path / "my_method")
+    install = "-m pip install --quiet --no-deps --no-build-isolation --target"
+    site = tmp_path / "site"
+    subprocess.run([sys.executable, *install.split(), site, package], check=True)
+
+    def bob(command):
+        words = [Path(sys.executable).with_name("bob"), "pad", *shlex.split(command)]
+        environment = {**os.environ, "PYTHONPATH": str(site)}
+        return subprocess.check_output(words, env=environment, text=True)
+
+    assert " linear," in bob("benchmark --help")
+    assert "linear" not in bob_pad("benchmark", "--help").output
+    assert "linear    HTER" in bob("benchmark demo --method linear --keep-weights")
+    shutil.copy("2-0.png", "selfie.png")
+    model = "benchmark/runs/linear/demo,LOO_photo,eer/seed-0/model.safetensors"
+    assert bob(f"score {model} selfie.png").split(",")[-1] in ("attack\n", "bonafide\n")
+
+
+def test_the_comparison_has_intervals_and_times(manifest):
+    people = pd.read_csv(manifest, dtype=str, keep_default_na=False)
+    people.loc[people.subject == "004", "group"] = "eval"
+    people.drop(columns="depth").to_csv("nuaa.csv", index=False)
+    for name in ("site01.csv", "site10.csv"):
+        people[people.subject == "005"].drop(columns="depth").to_csv(name, index=False)
+    small = sets(*SMALL, "classifier__layer_widths=4")
+    run_example("compare.py", *small, "--seed", 0, "--seed", 1)
+    table = pd.read_csv("benchmark/compare.csv", index_col=[0, 1], dtype=str)
+    runs = sorted(Path("benchmark/runs/dino-oc").glob("nuaa.csv/seed-*"))
+    aucs = sorted(map(auc, runs))
+    many, one, _ = table.loc["dino-oc", "AUC"]
+    assert many.startswith(f"{np.mean(aucs):.3f} (")
+    assert many.endswith(f") [{aucs[0]:.3f} to {aucs[1]:.3f}]")
+    assert "(" not in one
+    assert table.loc["dino-oc", "Training, s"].nunique() == 1
+    assert (table.loc["dino-oc", "Scoring, ms a frame"].astype(float) > 0).all()
