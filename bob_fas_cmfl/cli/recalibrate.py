@@ -17,7 +17,7 @@ Examples:
 def _share(text: str) -> float:
     share = float(text.rstrip("% ")) / (100 if text.endswith("%") else 1)
     if not 0 < share <= 0.5:
-        raise ValueError("Give a share up to a half, as in 0.05 or 5%.")
+        raise click.BadParameter("Give a share up to a half, as in 0.05 or 5%.")
     return share
 
 

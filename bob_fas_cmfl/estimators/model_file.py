@@ -17,7 +17,7 @@ from bob_fas_cmfl import __version__
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.estimators.base import NeuralEstimator
 from bob_fas_cmfl.files import whole_file
-from bob_fas_cmfl.networks.tensor_files import trained_method
+from bob_fas_cmfl.networks.tensor_files import WithoutRandomStart, trained_method
 from bob_fas_cmfl.registry import describe, rebuild, transformer
 from bob_fas_cmfl.sealed import checksum
 
@@ -136,7 +136,7 @@ def _rebuild(
 ) -> NeuralEstimator:
     estimator = rebuild(description["estimator"], NeuralEstimator)
     estimator.set_params(device="auto").check()
-    with torch.device("meta"):  # Skips the random start, which takes seconds.
+    with WithoutRandomStart():
         network = estimator.build_network(tuple(description["size"]))
     network.load_state_dict(tensors, assign=True)
     estimator.adopt(

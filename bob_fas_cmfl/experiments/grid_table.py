@@ -145,7 +145,7 @@ def _notes(plan: Plan, grid: Grid, results: Sequence[_Result]) -> Iterator[str]:
         seeded = ", and [ ] is the range over seeds" * (len(grid.seeds) > 1)
         yield f"( ) is a 95% interval, given {MIN_SUBJECTS} subjects or more{seeded}."
     if any(figure.endswith("_time") for figure in grid.figures):
-        yield "Times leave out cropping, and whatever an interrupted run had done."
+        yield "Times leave out cropping, and whatever the cache already held."
     if "eer" in grid.figures:
         yield "EER on eval sets its threshold on the scores that it reports."
     if grid.summary == "mean-std":

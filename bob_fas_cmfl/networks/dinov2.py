@@ -46,8 +46,9 @@ class Dinov2(Encoder):
         super().__init__()
         # With DINOv2's own starting scale of 1e-5, a random network would see nothing.
         self.model: Any = timm.create_model(
-            "vit_small_patch14_dinov2", img_size=size, init_values=1.0, final_norm=False
+            "vit_small_patch14_dinov2", img_size=size, init_values=1.0
         ).requires_grad_(False)
+        del self.model.norm
         published = self.model.pretrained_cfg
         self.scaling = InputScaling.from_unit_range(published["mean"], published["std"])
         self.register_buffer("mean", torch.zeros(self.width))

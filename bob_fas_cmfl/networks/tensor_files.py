@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from bob_fas_cmfl.errors import PadError
 
@@ -76,6 +77,22 @@ class TensorFile:
                     "the crop size that they were made for."
                 )
             own.copy_(state[key])
+
+
+class WithoutRandomStart(TorchFunctionMode):
+    """Leaves the weights of new layers unset. Drawing them can take seconds.
+
+    On torch's meta device, a buffer that no file holds would be left unset too.
+    """
+
+    _DRAWS = (Tensor.normal_, Tensor.uniform_, nn.init.kaiming_uniform_)
+
+    def __torch_function__(
+        self, func: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if func in self._DRAWS:
+            return args[0] if args else kwargs["tensor"]
+        return func(*args, **(kwargs or {}))
 
 
 def _unwrap(saved: dict[str, Any]) -> State:

@@ -140,9 +140,11 @@ def test_bobs_cropper_takes_our_annotator():
 
     places = {"reye": (16, 15), "leye": (16, 48)}
     (eyes,) = FaceAnnotator()([FACE])
-    (expected,) = FaceCrop((64, 64), places).transform([FACE], [eyes])
+    (expected,) = FaceCrop((64, 64), places, color_channel="rgb").transform(
+        [FACE], [eyes]
+    )
     for annotator in (FaceAnnotator(), "mtcnn-torch"):
-        cropper = FaceCrop((64, 64), places, annotator=annotator)
+        cropper = FaceCrop((64, 64), places, color_channel="rgb", annotator=annotator)
         found, absent = cropper.transform([FACE, 0 * FACE], [None, None])
         assert np.array_equal(found, expected)
         assert absent is None

@@ -56,3 +56,10 @@ def test_another_models_weights_are_refused(tmp_path):
     )
     with pytest.raises(ValueError, match="does not fit"):
         OCSVM(backbone="resnet34", weights=tmp_path / "a.safetensors").fit(X, Y)
+
+
+def test_buffers_that_no_file_holds_are_rebuilt(tmp_path):
+    model = CMFL(backbone="swin_tiny_patch4_window7_224", weights=None, epochs=0)
+    save_model(model.fit(X, Y), tmp_path / "model.safetensors")
+    scores = load_model(tmp_path / "model.safetensors").decision_function(X)
+    np.testing.assert_allclose(scores, model.decision_function(X), atol=1e-4)
