@@ -7,7 +7,7 @@ channels:
   - nodefaults
 dependencies:
   - python=3.11
-  - pytorch-cpu>=2.6
+  - pytorch-cpu>=2.7
   - torchvision
   - numpy=1.26
   - setuptools<80.9
