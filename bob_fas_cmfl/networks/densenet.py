@@ -16,6 +16,7 @@ from bob_fas_cmfl.networks.weights import IMAGENET_LICENCE
 
 _MOMENTUM = 0.1
 _LARGEST = [f"denseblock1.denselayer{number}" for number in (4, 5, 6)]
+_SMALL_BATCH = 32 * 224 * 224
 _ROOMY_GPU_BYTES = 14 * 2**30
 
 
@@ -49,7 +50,7 @@ class DenseNet161Trunk(Encoder):
 
     def maps(self, faces: Tensor) -> Tensor:
         """Return the last maps, at a sixteenth of the faces' size."""
-        self._save_memory(_memory_is_short(faces))
+        self._save_memory(_memory_is_short(faces), faces[:, 0].numel() > _SMALL_BATCH)
         maps = self.scaling(faces)
         for name, layer in self.layers.named_children():
             if name.startswith("transition"):
@@ -60,11 +61,12 @@ class DenseNet161Trunk(Encoder):
                 maps = layer(maps)
         return widen(maps)
 
-    def _save_memory(self, wanted: bool) -> None:
+    def _save_memory(self, everywhere: bool, in_largest: bool) -> None:
         """Have the largest dense layers, or all, repeat work in the backward pass."""
         for name, layer in cast("Any", self.layers).named_modules():
             if hasattr(layer, "memory_efficient"):
-                repeats = torch.is_grad_enabled() and (wanted or name in _LARGEST)
+                wanted = everywhere or (in_largest and name in _LARGEST)
+                repeats = wanted and torch.is_grad_enabled()
                 layer.memory_efficient = repeats
                 # Two updates of the running statistics must equal the usual one.
                 layer.norm1.momentum = 1 - (1 - _MOMENTUM) ** (0.5 if repeats else 1)

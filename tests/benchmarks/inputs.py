@@ -1,6 +1,7 @@
 """What the benchmark reads: real faces where ``shared`` has them, else drawn ones."""
 
 import csv
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cv2
@@ -63,8 +64,9 @@ def write_videos(folder, size, count):
     from helpers import write_rows, write_video
 
     folder.mkdir()
-    rows = [["filename", "depth", "subject", "attack_type", "group"]]
-    for number, (colour, depth) in enumerate(portraits(count)):
+
+    def write(number, portrait):
+        colour, depth = portrait
         colour = np.ascontiguousarray(colour) if number % 2 else as_attack(colour)
         frames = [filmed(colour, size, step) for step in range(VIDEO_FRAMES)]
         write_video(folder / f"{number}.mp4", frames, preset="veryfast")
@@ -75,5 +77,9 @@ def write_videos(folder, size, count):
             depths[step] = filmed(depth, size, step)
         group = ("train", "dev", "eval")[3 * number // count]
         attack = "" if number % 2 else "simulated"
-        rows.append([f"{number}.mp4", f"{number}.npy", number, attack, group])
-    write_rows(folder / "videos.csv", rows)
+        return [f"{number}.mp4", f"{number}.npy", number, attack, group]
+
+    with ThreadPoolExecutor(4) as pool:
+        rows = list(pool.map(write, range(count), portraits(count)))
+    header = ["filename", "depth", "subject", "attack_type", "group"]
+    write_rows(folder / "videos.csv", [header, *rows])

@@ -132,7 +132,7 @@ def networks(folder, device="cpu", environment=(), label="", scale=1.0):
     print(f"The {precision} limit{label}: {limit / 1e9:.0f} GFLOP/s", file=sys.stderr)
     on_cpu = device == "cpu"
     schedules = {
-        "cmfl": (16, 1, 16) if on_cpu else (1280, 1, 64),
+        "cmfl": (int(16 * scale), 1, int(16 * scale)) if on_cpu else (1280, 1, 64),
         "hyp-oc": (16, max(2, int(10 * scale)), 8) if on_cpu else (256, 8, 8),
     }
     for method, (count, epochs, batch_size) in schedules.items():
@@ -164,10 +164,6 @@ def networks(folder, device="cpu", environment=(), label="", scale=1.0):
         if not on_cpu:
             sides[0] = measure("train", "plain", tf32=True, **schedule, **shared)
             yield row("Likewise, against TF32", sides, steps, "step", "")
-    if on_cpu and not environment:
-        schedule = {"count": 64, "epochs": 2, "batch_size": 64, "method": "cmfl"}
-        peak = measure("train", "ours", 1, folder=folder, **schedule, **place)["bytes"]
-        yield ["CMFL's memory at batch 64", "", f"{peak / 1e9:.1f} GB"]
 
 
 def whole_runs(folder):
@@ -256,14 +252,20 @@ def main(names):
     faces = "real" if inputs.has_real_faces() else "drawn"
     cores = f"{torch.get_num_threads()} {platform.machine()} cores"
     print(f"{cores}, {gpu or 'no GPU'}, torch {torch.__version__}, {faces} faces.")
-    rows = []
+    rows, start = [], perf_counter()
     with tempfile.TemporaryDirectory() as folder:
         inputs.write_faces(Path(folder, "faces.npy"), 64)
         for name in names or [name for name in SECTIONS if gpu or name != "gpu"]:
             for cells in SECTIONS[name](Path(folder)):
-                print(*cells, sep=" | ", file=sys.stderr)
+                print(
+                    f"{perf_counter() - start:4.0f} s",
+                    *cells,
+                    sep=" | ",
+                    file=sys.stderr,
+                )
                 rows.append(cells + [""] * (len(HEADER) - len(cells)))
     print(tabulate(rows, HEADER, "rst"))
+    print(f"It took {(perf_counter() - start) / 60:.1f} minutes.")
     return any("FAILS" in cells[-1] for cells in rows)
 
 

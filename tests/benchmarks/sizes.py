@@ -1,27 +1,32 @@
 """Time and memory of whole commands, on small and large inputs.
 
-Name sections to run only those: run, report, score or methods.
+Name sections to run only those: run, report, score, methods, readers, grid or memory.
 """
 
 import os
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
 from time import perf_counter, sleep
 
+import h5py
 import numpy as np
 import psutil
 from clapper.config import load
 from PIL import Image
 
-from bob_fas_cmfl import CMFL, Detector, save_model
+from bob_fas_cmfl import CMFL, Detector, open_capture, save_model
 
 from benchmarks import inputs
-from helpers import sets
+from benchmarks.run import measure
+from helpers import sets, write_video
 from score_sets import write_run
+
+SECTIONS = "run report score methods readers grid memory".split()  # noqa: SIM905
 
 
 def timed(name, *arguments, **environment):
@@ -118,7 +123,43 @@ def methods(folder):
         )
 
 
+def readers(folder):
+    """Read ten of 300 VGA frames from each kind of file, or its one frame."""
+    portrait = np.ascontiguousarray(inputs.portraits(1)[0][0])
+    frames = [inputs.filmed(portrait, (480, 640), step) for step in range(300)]
+    write_video(folder / "h264.mp4", frames, preset="veryfast")
+    write_video(folder / "mjpeg.avi", frames, "mjpeg", pixels="yuvj420p")
+    np.save(folder / "array.npy", frames)
+    with h5py.File(folder / "array.h5", "w") as file:
+        file["rgb"] = frames
+    (folder / "folder").mkdir()
+    for number, frame in enumerate(frames):
+        Image.fromarray(frame).save(folder / "folder" / f"{number}.jpg")
+    for name in ("photo.jpg", "photo.png"):
+        Image.fromarray(frames[0]).save(folder / name)
+
+    def read(path):
+        return len(list(replace(open_capture(path), frame_count=10).frames()))
+
+    for path in sorted(folder.iterdir()):
+        seconds = median_seconds(partial(read, path), 5) / read(path)
+        print(f"{path.name}: {1000 * seconds:.1f} ms a frame", flush=True)
+
+
+def grid(folder):
+    for name in ("The demo's grid", "The same again"):
+        timed(name, "benchmark", "demo", "-o", folder)
+
+
+def memory(folder):
+    inputs.write_faces(folder / "faces.npy", 64)
+    job = {"folder": folder, "method": "cmfl", "device": "cpu", "repeats": 1}
+    measure("score", "plain", count=1, **job)  # It saves the starting weights.
+    peak = measure("train", "ours", count=64, epochs=20, batch_size=64, **job)["bytes"]
+    print(f"CMFL, 20 steps at a batch of 64: {peak / 1e9:.1f} GB")
+
+
 if __name__ == "__main__":
-    for section in sys.argv[1:] or ["run", "report", "score", "methods"]:
+    for section in sys.argv[1:] or SECTIONS:
         with tempfile.TemporaryDirectory() as scratch:
             globals()[section](Path(scratch))

@@ -103,7 +103,7 @@ def test_scoring_needs_a_fit(fitted):
     ("estimator", "labels", "message"),
     [
         (CMFL(channels=("rgb", "sonar")), Y, "channels must be"),
-        (CMFL(channels=("rgb", "rgb")), Y, "two or more different"),
+        (CMFL(channels=("rgb", "rgb")), Y, "2 or more different"),
         (CMFL(head="dept"), Y, "Did you mean 'depth'"),
         (CMFL(epochs=2.5), Y, "epochs must be a whole number"),
         (CMFL(), np.ones(8), "no attack to train on"),
