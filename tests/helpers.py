@@ -37,8 +37,9 @@ def draw(person=1, take=0, **kind):
 def write_video(path, frames, codec="libx264", rotation=0, pixels="yuv420p", **options):
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate=25, options=options)
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = pixels
+        encoder = stream.codec_context
+        encoder.height, encoder.width = frames[0].shape[:2]
+        encoder.pix_fmt = pixels
         if rotation:
             stream.set_display_rotation(rotation)
         for image in frames:

@@ -18,6 +18,10 @@ SUFFIXES = (".mp4", ".mov", ".avi", ".mkv", ".webm", ".m4v", ".mpg", ".mpeg", ".
 _FORMATS = "mov,matroska,avi,mpeg,mpegts,asf"
 # These store each frame's display time and an index, so a seek lands exactly.
 _SEEKABLE = ("mov", "matroska")
+# Cameras write tags that are not UTF-8. PyAV 19 allows that, and dropped this option.
+_ANY_TAGS: dict[str, Any] = (
+    {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+)
 
 
 class VideoStream(Stream):
@@ -41,18 +45,18 @@ class VideoStream(Stream):
 
     @contextmanager
     def _open(self) -> Iterator[tuple[Any, Any]]:
-        options = {"format_whitelist": _FORMATS}
-        with (
-            reading(self.path),
-            av.open(
-                f"file:{self.path}", container_options=options, metadata_errors="ignore"
-            ) as container,
-        ):
+        options = {"container_options": {"format_whitelist": _FORMATS}, **_ANY_TAGS}
+        with reading(self.path), av.open(f"file:{self.path}", **options) as container:
             if not container.streams.video:
                 raise CaptureError(f"{self.path} has no video track; export it again")
             video = container.streams.video[0]
-            check_size(self.path, video.height, video.width, video.frames or 1)
+            self._check_size(video, video.frames or 1)
             yield container, video
+
+    def _check_size(self, video: Any, count: int) -> None:
+        if (codec := video.codec_context) is None:
+            raise CaptureError(f"{self.path} has an unknown codec; export it as H.264")
+        check_size(self.path, codec.height, codec.width, count)
 
     def _timeline(self) -> tuple[list[int], list[int]]:
         """Return the times of all frames and of the key frames, without decoding.
@@ -66,7 +70,7 @@ class VideoStream(Stream):
                 times.append(packet.pts or 0)
                 if packet.is_keyframe:
                     key_times.append(times[-1])
-            check_size(self.path, video.height, video.width, len(times))
+            self._check_size(video, len(times))
         return sorted(times), key_times
 
     def _seek_to(

@@ -22,10 +22,12 @@ def heat_maps(model: NeuralEstimator, crop: np.ndarray) -> list[np.ndarray]:
     if model.head_channels != model.channels:
         network, column = network.branches[model.channels.index(model.head)], 0
     branches = list(getattr(network, "branches", [network]))
+    transformers = list(map(_transformer, branches))
     last: dict[int, Tensor] = {}
 
     def watch(position: int, output: Any) -> None:
-        if isinstance(output, Tensor) and output.ndim > 2 and min(output.shape[2:]) > 1:
+        is_map = isinstance(output, Tensor) and output.ndim == 4
+        if transformers[position] is not None or (is_map and min(output.shape[2:]) > 1):
             last[position] = output
 
     device = next(network.parameters()).device
@@ -49,7 +51,8 @@ def heat_maps(model: NeuralEstimator, crop: np.ndarray) -> list[np.ndarray]:
 
 
 def _transformer(branch: nn.Module) -> Any:
-    return next((m for m in branch.modules() if hasattr(m, "num_prefix_tokens")), None)
+    with_tokens = (m for m in branch.modules() if hasattr(m, "num_prefix_tokens"))
+    return next((m for m in with_tokens if hasattr(m, "blocks")), None)
 
 
 def _watched(branch: nn.Module) -> Iterable[nn.Module]:
@@ -60,8 +63,9 @@ def _watched(branch: nn.Module) -> Iterable[nn.Module]:
 
 
 def _on_grid(shares: Tensor, branch: nn.Module) -> Tensor:
-    """Sum C x H x W, or tokens x C, to H x W."""
+    """Sum over the features, to H x W."""
     if (transformer := _transformer(branch)) is None:
-        return shares.sum(dim=0)
+        layouts = {getattr(module, "output_fmt", None) for module in branch.modules()}
+        return shares.sum(dim=-1 if "NHWC" in layouts else 0)
     patches = shares[transformer.num_prefix_tokens :].sum(dim=1)
     return patches.view(transformer.patch_embed.grid_size)

@@ -21,6 +21,9 @@ class Claim:
         self.folder = cache / _RUNS / uuid.uuid4().hex
         lock = FileLock(self.folder / "lock", thread_local=False)
         try:
+            # They hold faces, which the usual umask would show to every user.
+            for private in (cache, cache / "crops"):
+                private.mkdir(0o770, parents=True, exist_ok=True)
             self.folder.mkdir(parents=True)
             lock.acquire()
         except OSError as error:

@@ -15,17 +15,22 @@ from bob_fas_cmfl.networks.tensor_files import TensorFile
 from bob_fas_cmfl.networks.weights import IMAGENET_LICENCE
 
 _MOMENTUM = 0.1
-_LARGEST = [f"denseblock1.denselayer{number}" for number in (4, 5, 6)]
-_SMALL_BATCH = 32 * 224 * 224
+_LARGEST = tuple(f"denseblock1.denselayer{number}" for number in (4, 5, 6))
+_SMALL_BATCH = 16 * 224 * 224
 _ROOMY_GPU_BYTES = 14 * 2**30
 
 
-def _memory_is_short(faces: Tensor) -> bool:
-    """Kept whole, the paper's batch takes 12 GB in bfloat16, and twice that without."""
-    if not torch.is_autocast_enabled(faces.device.type):
-        return True
+def _repeating_layers(faces: Tensor) -> tuple[str, ...]:
+    """Return the starts of the names of the layers that save memory by repeating work.
+
+    Kept whole, the paper's batch takes 12 GB in bfloat16, and twice that without.
+    """
+    is_reduced = torch.is_autocast_enabled(faces.device.type)
+    if faces[:, 0].numel() <= _SMALL_BATCH * (1 + is_reduced):
+        return ()
     gpu = torch.cuda.get_device_properties(faces.device) if faces.is_cuda else None
-    return gpu is not None and gpu.total_memory < _ROOMY_GPU_BYTES
+    is_roomy = gpu is None or gpu.total_memory >= _ROOMY_GPU_BYTES
+    return _LARGEST if is_reduced and is_roomy else ("denseblock",)
 
 
 class DenseNet161Trunk(Encoder):
@@ -50,7 +55,7 @@ class DenseNet161Trunk(Encoder):
 
     def maps(self, faces: Tensor) -> Tensor:
         """Return the last maps, at a sixteenth of the faces' size."""
-        self._save_memory(_memory_is_short(faces), faces[:, 0].numel() > _SMALL_BATCH)
+        self._save_memory(_repeating_layers(faces) if torch.is_grad_enabled() else ())
         maps = self.scaling(faces)
         for name, layer in self.layers.named_children():
             if name.startswith("transition"):
@@ -61,13 +66,11 @@ class DenseNet161Trunk(Encoder):
                 maps = layer(maps)
         return widen(maps)
 
-    def _save_memory(self, everywhere: bool, in_largest: bool) -> None:
-        """Have the largest dense layers, or all, repeat work in the backward pass."""
+    def _save_memory(self, layers: tuple[str, ...]) -> None:
+        """Have these dense layers repeat work in the backward pass."""
         for name, layer in cast("Any", self.layers).named_modules():
             if hasattr(layer, "memory_efficient"):
-                wanted = everywhere or (in_largest and name in _LARGEST)
-                repeats = wanted and torch.is_grad_enabled()
-                layer.memory_efficient = repeats
+                repeats = layer.memory_efficient = name.startswith(layers)
                 # Two updates of the running statistics must equal the usual one.
                 layer.norm1.momentum = 1 - (1 - _MOMENTUM) ** (0.5 if repeats else 1)
 

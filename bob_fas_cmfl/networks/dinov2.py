@@ -49,7 +49,7 @@ class Dinov2(Encoder):
             "vit_small_patch14_dinov2", img_size=size, init_values=1.0
         ).requires_grad_(False)
         del self.model.norm
-        published = self.model.pretrained_cfg
+        published: Any = self.model.pretrained_cfg
         self.scaling = InputScaling.from_unit_range(published["mean"], published["std"])
         self.register_buffer("mean", torch.zeros(self.width))
         self.register_buffer("deviation", torch.ones(self.width))
@@ -97,11 +97,11 @@ def _renamed(state: State) -> State:
     return renamed
 
 
-class _FoldedDinov2(Encoder):
+class _FoldedDinov2(Dinov2):
     """Only the matrices get the working precision. The tokens stay in float32."""
 
     def __init__(self, encoder: Dinov2, dtype: torch.dtype) -> None:
-        super().__init__()
+        Encoder.__init__(self)
         self.encoder = deepcopy(encoder)
         for module in self.encoder.modules():
             if isinstance(module, nn.Linear):
@@ -109,6 +109,3 @@ class _FoldedDinov2(Encoder):
 
     def trained(self, inputs: Tensor) -> Tensor:
         return in_chunks(self.encoder, inputs)
-
-    def load_pretrained(self, file: TensorFile) -> str:
-        return self.encoder.load_pretrained(file)

@@ -1,5 +1,7 @@
 """VGG-16 up to its first fully connected layer, as Hyp-OC uses it."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import adaptive_avg_pool2d, max_pool2d
@@ -9,6 +11,7 @@ from bob_fas_cmfl.networks.folded import compact, in_chunks
 from bob_fas_cmfl.networks.tensor_files import State, TensorFile
 from bob_fas_cmfl.networks.weights import IMAGENET_LICENCE, VGGFACE_LICENCE
 from bob_fas_cmfl.networks.wide_linear import WideLinear
+from bob_fas_cmfl.networks.winograd import WinogradConvolution, pays_off
 
 _STAGES = ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3))
 _IMAGENET = ((123.675, 116.28, 103.53), (58.395, 57.12, 57.375))
@@ -109,6 +112,12 @@ class VGG16(Encoder):
         return renamed
 
 
+def _faster(layer: Any, dtype: torch.dtype) -> nn.Module:
+    return (
+        WinogradConvolution(layer) if pays_off(layer, dtype) else compact(layer, dtype)
+    )
+
+
 class _FoldedVGG16(VGG16):
     """conv1_1 keeps float32: rounding the scaled pixels is the largest error of all."""
 
@@ -120,7 +129,7 @@ class _FoldedVGG16(VGG16):
             dtype = torch.float32
         self.layers = nn.ModuleDict(
             {
-                name: layer if name in ("conv1_1", "fc6") else compact(layer, dtype)
+                name: layer if name in ("conv1_1", "fc6") else _faster(layer, dtype)
                 for name, layer in encoder.layers.items()
             }
         )

@@ -115,7 +115,7 @@ class _RowsOnDisk:
 def _with_progress(
     function: Callable[[Tensor], Tensor], rows: Rows, runtime: Runtime, verbose: bool
 ) -> Iterator[np.ndarray]:
-    with progress_bar("Frozen layers", len(rows), "face", verbose) as bar:
+    with progress_bar("Features", len(rows), "face", verbose) as bar:
         for output in map_batches(function, rows, runtime):
             yield output
             bar.update(len(output))

@@ -17,7 +17,7 @@ def moved(image: Image, chance: Generator) -> Image:
     """Mirror, turn, zoom and shift a little, as other landmarks would."""
     height, width = image.shape[:2]
     centre, zoom = (width / 2, height / 2), chance.uniform(1, 1.15)
-    warp = cv2.getRotationMatrix2D(centre, chance.normal(0, 3), zoom)
+    warp = cv2.getRotationMatrix2D(centre, chance.normal(0, 3), zoom).astype(float)
     warp[:, 2] += chance.normal(0, 0.02 * width, 2)
     return _warped(image[:, :: chance.choice([1, -1])], warp)
 

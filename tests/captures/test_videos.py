@@ -7,6 +7,7 @@ import pytest
 
 from bob_fas_cmfl import open_capture
 from bob_fas_cmfl.captures import stream
+from bob_fas_cmfl.errors import CaptureError
 
 from helpers import draw, shared, write_video
 
@@ -39,6 +40,21 @@ def test_chosen_frames_equal_those_of_plain_decoding(
     assert len(frames) == min(count, 60)
     for frame in frames:
         assert np.array_equal(frame.images["rgb"], plain[frame.index])
+
+
+def test_a_tag_that_is_not_utf_8_does_no_harm(tmp_path):
+    path = write_video(tmp_path / "a.avi", moving_face(3), "mpeg4")
+    content = path.read_bytes()
+    assert b"Lavf" in content  # The software's tag.
+    path.write_bytes(content.replace(b"Lavf", "Café".encode("latin-1")))
+    assert len(list(open_capture(path).frames())) == 3
+
+
+def test_an_unknown_codec_is_named(tmp_path):
+    path = write_video(tmp_path / "a.avi", moving_face(3), "mpeg4")
+    path.write_bytes(path.read_bytes().replace(b"FMP4", b"QQQQ"))
+    with pytest.raises(CaptureError, match=r"a\.avi has an unknown codec"):
+        list(open_capture(path).frames())
 
 
 @pytest.mark.parametrize("turns", [1, 2, -1])

@@ -74,3 +74,10 @@ def test_nothing_is_more_readable_than_the_umask(run, tmp_path):
         stat.S_IMODE(path.stat().st_mode) for path in (tmp_path / "out").rglob("*")
     }
     assert modes == {0o600, 0o700}
+
+
+def test_other_users_cannot_see_the_faces(manifest, tmp_path):
+    (tmp_path / "shared").mkdir()
+    small_run(manifest, "cmfl", "--cache", tmp_path / "shared", "-o", tmp_path / "a")
+    assert any((tmp_path / "shared/crops").iterdir())
+    assert not (tmp_path / "shared/crops").stat().st_mode & 0o007

@@ -151,7 +151,11 @@ def test_hyp_oc_never_sees_an_attack():
     ("kind", "change"),
     [
         *((CMFL, c) for c in ({"alpha": 2}, {"gamma": 1}, {"branch_weight": 0.2})),
-        *((CMFL, {name: value}) for name, value in CMFL.reference.parameters.items()),
+        *(
+            (CMFL, {name: value})
+            for name, value in CMFL.reference.parameters.items()
+            if name != "precision"  # Without bfloat16 units, it is the default.
+        ),
         (HypOC, {"noise_mean": "zero"}),
         (HypOC, {"clip_radius": None}),
         (HypOC, {"clip_radius": 0.01}),

@@ -18,6 +18,9 @@ METHODS = [
     for entry in entry_points(group="bob.pad.pipeline")
     if entry.module.startswith("bob_fas_cmfl")
 ]
+# Three repeat another's class. The others are heavy, and have smaller tests elsewhere.
+SLOW = {"cmfl-reference", "hyp-oc-reference", "rgbd-mh-bce"}
+SLOW |= {"mc-resnet-dlas", "mccnn-occl-gmm", "oc-gmm"}
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +33,9 @@ def test_the_registered_names():
     assert set(METHODS) <= entry_points(group="bob.pad.config").names
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=[pytest.mark.slow] * (n in SLOW)) for n in METHODS]
+)
 def test_it_learns_the_demo_and_comes_back_from_its_file(name, workplace, tmp_path):
     configs = load(["demo", name], entry_point_group="bob.pad.config")
     pipeline, training = clone(configs.pipeline), configs.database.fit_samples()

@@ -59,6 +59,8 @@ def home(tmp_path_factory):
     for name in ("cmfl", "hyp-oc"):
         shutil.copytree(folder / "run", folder / "results" / name)
     Image.fromarray(draw(30)[0]).save(folder / "selfie.jpg")
+    for name, image in zip(("selfie.png", "depth.png"), draw(30), strict=True):
+        Image.fromarray(image).save(folder / name)
     write_video(folder / "clip.mp4", [draw(30, take)[0] for take in range(3)])
     for person in range(3):
         (own := folder / "people" / str(person)).mkdir(parents=True)
@@ -68,7 +70,9 @@ def home(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("page", filter(runnable, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", list(filter(runnable, PAGES)), ids=lambda page: page.name
+)
 def test_the_commands_of_a_page_run_in_order(page, home, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(home, tmp_path / "home"))
     if page.name == "tutorial.rst":  # Its captures have colour only.

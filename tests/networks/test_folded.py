@@ -7,9 +7,11 @@ from torch import nn
 from torchvision.models import DenseNet
 
 from bob_fas_cmfl import CMFL, OCCNN, HypOC
+from bob_fas_cmfl.networks import densenet
 from bob_fas_cmfl.networks.densenet import DenseNet161Trunk
 from bob_fas_cmfl.networks.vgg import VGG16
 from bob_fas_cmfl.networks.wide_linear import WideLinear
+from bob_fas_cmfl.networks.winograd import WinogradConvolution
 from bob_fas_cmfl.training import runtime
 
 from helpers import random_faces
@@ -17,12 +19,16 @@ from helpers import random_faces
 FACES = torch.from_numpy(random_faces(5, planes=3, side=38)[0])
 
 
-def test_the_trunk_trains_as_torchvisions():
+@pytest.mark.parametrize("saves_memory", [False, True])
+def test_the_trunk_trains_as_torchvisions(saves_memory, monkeypatch):
+    if saves_memory:
+        monkeypatch.setattr(densenet, "_SMALL_BATCH", 0)
     trunk = DenseNet161Trunk(3).double()
     plain = DenseNet(48, (6, 12, 1), 96).features[:8].double()
     plain.load_state_dict(trunk.layers.state_dict())
     for maps in (trunk.maps(FACES), plain(FACES.double() / 255)):
         maps.square().mean().backward()
+    assert trunk.layers.denseblock2.denselayer1.memory_efficient == saves_memory
     for ours, theirs in zip(trunk.parameters(), plain.parameters(), strict=True):
         assert torch.allclose(ours.grad, theirs.grad, atol=1e-9)
     for ours, theirs in zip(trunk.layers.buffers(), plain.buffers(), strict=True):
@@ -43,6 +49,14 @@ def test_a_folded_encoder_is_the_same_function(make, dtype, error):
     expected = encoder(FACES)
     assert (encoder.folded(dtype)(FACES) - expected).norm() < error * expected.norm()
     assert torch.equal(encoder(FACES), expected)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (2, 14, 9), (3, 8, 8), (5, 70, 61)])
+@torch.no_grad()
+def test_winograds_convolution_is_the_plain_one(shape):
+    count, height, width = shape
+    layer, maps = nn.Conv2d(6, 5, 3, padding=1), torch.randn(count, 6, height, width)
+    assert torch.allclose(WinogradConvolution(layer)(maps), layer(maps), atol=3e-5)
 
 
 def test_a_wide_layer_is_a_linear_one():

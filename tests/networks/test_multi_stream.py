@@ -6,7 +6,6 @@ import torch
 from torchvision.models import densenet161
 
 from bob_fas_cmfl import CMFL
-from bob_fas_cmfl.networks.densenet import DenseNet161Trunk
 from bob_fas_cmfl.networks.multi_stream import (
     cross_modal_focal_loss,
 )
@@ -100,15 +99,3 @@ def test_torchvisions_weights_give_torchvisions_features(tmp_path, old_names):
     inputs = [faces[:, :3] / 255, faces[:, [3, 3, 3]] / 255 / 3]
     expected = torch.cat([original.features[:8](x).mean(dim=(2, 3)) for x in inputs], 1)
     torch.testing.assert_close(network.embed(faces), expected)
-
-
-def test_saving_memory_changes_no_gradient_and_no_statistic():
-    ours, plain = DenseNet161Trunk(3).layers, densenet161().features[:8]
-    ours.load_state_dict(plain.state_dict())
-    images = torch.randn(4, 3, 32, 32)
-    for trunk in (ours, plain):
-        trunk(images).square().mean().backward()
-    torch.testing.assert_close(ours.conv0.weight.grad, plain.conv0.weight.grad)
-    for name, statistic in plain.named_buffers():
-        if "running" in name:
-            torch.testing.assert_close(ours.get_buffer(name), statistic)

@@ -5,6 +5,7 @@ import torch
 from safetensors.torch import save_file
 
 from bob_fas_cmfl import CMFL, OCSVM, HypOC, load_model, save_model
+from bob_fas_cmfl.deployment.heat_maps import heat_maps
 from bob_fas_cmfl.networks.timm_encoder import TimmEncoder
 
 from helpers import random_faces
@@ -63,3 +64,12 @@ def test_buffers_that_no_file_holds_are_rebuilt(tmp_path):
     save_model(model.fit(X, Y), tmp_path / "model.safetensors")
     scores = load_model(tmp_path / "model.safetensors").decision_function(X)
     np.testing.assert_allclose(scores, model.decision_function(X), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "side"),
+    [("vit_tiny_patch16_224", 4), ("swin_tiny_patch4_window7_224", 2), ("resnet18", 2)],
+)
+def test_a_heat_map_has_the_places_of_the_face(name, side):
+    model = CMFL(backbone=name, weights=None, epochs=0).fit(X, Y)
+    assert [heat.shape for heat in heat_maps(model, X[0])] == [(side, side)] * 2
