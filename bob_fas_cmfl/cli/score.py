@@ -1,6 +1,8 @@
 """``bob pad score``: a decision on each new capture."""
 
+import atexit
 import csv
+import gc
 import json
 import sys
 from dataclasses import asdict, replace
@@ -42,6 +44,8 @@ def score(as_json: bool, pictures: Path | None, **options: Any) -> None:
     from bob_fas_cmfl.files import as_text_cell
     from bob_fas_cmfl.progress import progress_bar, say
 
+    # Collecting torch's objects at the exit takes longer than judging a photo.
+    atexit.register(gc.freeze)
     inputs = list(given_inputs(options))
     detector = Detector(*(options[n] for n in ("model", "head", "precision", "device")))
     decisions, errors = detector.judge(inputs), 0

@@ -124,13 +124,12 @@ def auto_precision(device, environment):
 def networks(folder, device="cpu", environment=(), label="", scale=1.0):
     """A CPU trains CMFL at a batch of 16: the baseline needs over 20 GB for 64."""
     precision = auto_precision(device, environment)
-    place = {"device": device, "environment": environment}
+    place, on_cpu = {"device": device, "environment": environment}, device == "cpu"
     product = measure("matrix_product", "ours", 8, precision=precision, **place)
     limit = product["result"] / min(product["seconds"])
     # In float32, the convolutions outrun this product, so it is no limit.
-    per_operation = 0 if environment else 1 / limit
+    per_operation = 0 if on_cpu and precision == "float32" else 1 / limit
     print(f"The {precision} limit{label}: {limit / 1e9:.0f} GFLOP/s", file=sys.stderr)
-    on_cpu = device == "cpu"
     schedules = {
         "cmfl": (int(16 * scale), 1, int(16 * scale)) if on_cpu else (1280, 1, 64),
         "hyp-oc": (16, max(2, int(10 * scale)), 8) if on_cpu else (256, 8, 8),
@@ -250,12 +249,14 @@ SECTIONS = {
 def main(names):
     gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else None
     faces = "real" if inputs.has_real_faces() else "drawn"
-    cores = f"{torch.get_num_threads()} {platform.machine()} cores"
+    instructions = torch.backends.cpu.get_cpu_capability()
+    applies = {"gpu": gpu, "older-cpu": instructions == "AVX512"}
+    cores = f"{torch.get_num_threads()} {platform.machine()} cores ({instructions})"
     print(f"{cores}, {gpu or 'no GPU'}, torch {torch.__version__}, {faces} faces.")
     rows, start = [], perf_counter()
     with tempfile.TemporaryDirectory() as folder:
         inputs.write_faces(Path(folder, "faces.npy"), 64)
-        for name in names or [name for name in SECTIONS if gpu or name != "gpu"]:
+        for name in names or [name for name in SECTIONS if applies.get(name, True)]:
             for cells in SECTIONS[name](Path(folder)):
                 print(
                     f"{perf_counter() - start:4.0f} s",
