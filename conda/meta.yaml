@@ -24,7 +24,9 @@ requirements:
     - setuptools >=77
   run:
     - python {{ project["requires-python"] }}
-    {% for requirement in project["dependencies"] %}
+    # One package serves every Python, so a bound for some holds for all.
+    {% for dependency in project["dependencies"] %}
+    {% set requirement = dependency.split(";")[0] %}
     {% set name = requirement.split(">")[0].split("<")[0] %}
     - {{ conda_names.get(name, name) }} {{ requirement[name | length :] }}
     {% endfor %}
