@@ -5,6 +5,7 @@ from typing import Any
 
 from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster, Nanny, Worker
+from distributed.deploy import Cluster
 
 _LOOPBACK = "127.0.0.1"
 
@@ -21,9 +22,20 @@ class _LoopbackNanny(Nanny):
         super().__init__(*arguments, **{**options, "worker_class": _LoopbackWorker})
 
 
+class _LastingCluster(LocalCluster):
+    """Keeps every nanny.
+
+    Dask closes one whose worker is absent 15 seconds after a death, even if only
+    because it died again. With none left, the run would wait for ever.
+    """
+
+    def _update_worker_status(self, op: str, msg: Any) -> None:
+        Cluster._update_worker_status(self, op, msg)
+
+
 def local_parallel() -> Client:
     """Return a process for each core, on loopback, and closed to other users by TLS."""
-    cluster = LocalCluster(
+    cluster = _LastingCluster(
         n_workers=CPU_COUNT,
         threads_per_worker=1,
         worker_class=_LoopbackNanny,

@@ -6,12 +6,13 @@ import random
 import signal
 import time
 
+import dask
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client
 from PIL import Image
 
 from bob_fas_cmfl.cli.vanilla_pad import vanilla_pad
-from bob_fas_cmfl.clusters.local import _LoopbackNanny
+from bob_fas_cmfl.clusters.local import _LastingCluster, _LoopbackNanny, local_parallel
 
 from helpers import bob_pad, read_scores, sets, wait_for
 
@@ -63,7 +64,7 @@ def cluster():
     options = {"n_workers": 1, "threads_per_worker": 1, "worker_class": _LoopbackNanny}
     options["dashboard_address"] = "127.0.0.1:0"
     with (
-        LocalCluster(**options) as local,
+        _LastingCluster(**options) as local,
         Client(local, set_as_default=False) as client,
     ):
         yield client
@@ -111,6 +112,15 @@ def test_a_killed_worker(stage, seed, cluster, undisturbed, tmp_path):
     assert not score_files(tmp_path)
     finish(process)
     assert score_files(tmp_path) == undisturbed
+
+
+def test_a_local_worker_that_is_slow_to_come_back_is_kept(monkeypatch):
+    monkeypatch.setattr("bob_fas_cmfl.clusters.local.CPU_COUNT", 1)
+    impatient = dask.config.set({"distributed.deploy.lost-worker-timeout": "1ms"})
+    with impatient, local_parallel() as client, client.cluster:
+        first = client.submit(os.getpid, pure=False).result(60)
+        os.kill(first, signal.SIGKILL)
+        assert client.submit(os.getpid, pure=False).result(20) != first
 
 
 def test_two_runs_share_a_cache_but_no_folder(undisturbed, tmp_path):
