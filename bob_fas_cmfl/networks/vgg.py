@@ -1,7 +1,5 @@
 """VGG-16 up to its first fully connected layer, as Hyp-OC uses it."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import adaptive_avg_pool2d, max_pool2d
@@ -112,27 +110,23 @@ class VGG16(Encoder):
         return renamed
 
 
-def _faster(layer: Any, dtype: torch.dtype) -> nn.Module:
-    return (
-        WinogradConvolution(layer) if pays_off(layer, dtype) else compact(layer, dtype)
-    )
-
-
 class _FoldedVGG16(VGG16):
     """conv1_1 keeps float32: rounding the scaled pixels is the largest error of all."""
 
     def __init__(self, encoder: VGG16, dtype: torch.dtype) -> None:
         Encoder.__init__(self)
         self.grid, self.scaling = encoder.grid, encoder.scaling
-        if encoder.scaling.mean.max() > 255:
-            # In the authors' unit range, a face is a ripple that 16 bits would lose.
-            dtype = torch.float32
-        self.layers = nn.ModuleDict(
-            {
-                name: layer if name in ("conv1_1", "fc6") else _faster(layer, dtype)
-                for name, layer in encoder.layers.items()
-            }
-        )
+        # In the authors' unit range, a face is a ripple that needs every digit.
+        is_ripple = encoder.scaling.mean.max() > 255
+        dtype = torch.float32 if is_ripple else dtype
+        self.layers = nn.ModuleDict()
+        for name, layer in encoder.layers.items():
+            if name in ("conv1_1", "fc6"):
+                self.layers[name] = layer
+            elif pays_off(layer, dtype) and not is_ripple:
+                self.layers[name] = WinogradConvolution(layer)
+            else:
+                self.layers[name] = compact(layer, dtype)
         self.dtype = dtype
 
     def frozen(self, faces: Tensor) -> Tensor:

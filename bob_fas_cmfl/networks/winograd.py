@@ -4,6 +4,8 @@ A 6 x 6 tile of the input gives a 4 x 4 tile of the output. Between two fixed ch
 basis, each of its 36 numbers meets the kernels in one plain matrix product.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
@@ -14,7 +16,7 @@ _INPUT, _OUTPUT = 6, 4
 _TILES = 224
 
 
-def pays_off(layer: nn.Conv2d, dtype: torch.dtype) -> bool:
+def pays_off(layer: Any, dtype: torch.dtype) -> bool:
     """Say whether it beats torch's own convolution, as measured with AVX2."""
     return (
         torch.backends.cpu.get_cpu_capability() == "AVX2"
@@ -38,14 +40,14 @@ def _on_both_axes(matrix: Tensor) -> Tensor:
 class WinogradConvolution(nn.Module):
     """A trained 3 x 3 convolution with a bias and a padding of 1, for scoring."""
 
-    def __init__(self, layer: nn.Conv2d) -> None:
+    def __init__(self, layer: Any) -> None:
         super().__init__()
         self.into_basis = _on_both_axes(_evaluation(_INPUT).inverse().T)
         self.out_of_basis = _on_both_axes(_evaluation(_OUTPUT).T)
         taps = layer.weight.detach().permute(2, 3, 1, 0).reshape(9, -1)
         kernels = _on_both_axes(_evaluation(3)) @ taps
         self.kernels = kernels.view(-1, layer.in_channels, layer.out_channels)
-        self.bias = layer.get_parameter("bias").detach()
+        self.bias = layer.bias.detach()
 
     def forward(self, maps: Tensor) -> Tensor:
         count, _, height, width = maps.shape
