@@ -82,4 +82,6 @@ def test_the_commands_of_a_page_run_in_order(page, home, tmp_path, monkeypatch):
         )
     for name, *words in runnable(page):
         small = sets(*SMALL) if name in ("vanilla-pad", "benchmark") else []
-        assert bob_pad(name, *words, *small).output
+        # An absolute path on a page must not reach this machine's own folders.
+        inside = [f"{tmp_path}{w}" if w.startswith("/") else w for w in words]
+        assert bob_pad(name, *inside, *small).output
