@@ -50,13 +50,12 @@ class VideoStream(Stream):
             if not container.streams.video:
                 raise CaptureError(f"{self.path} has no video track; export it again")
             video = container.streams.video[0]
-            self._check_size(video, video.frames or 1)
+            if (codec := video.codec_context) is None:
+                raise CaptureError(
+                    f"{self.path} has an unknown codec; export it as H.264"
+                )
+            check_size(self.path, codec.height, codec.width, video.frames or 1)
             yield container, video
-
-    def _check_size(self, video: Any, count: int) -> None:
-        if (codec := video.codec_context) is None:
-            raise CaptureError(f"{self.path} has an unknown codec; export it as H.264")
-        check_size(self.path, codec.height, codec.width, count)
 
     def _timeline(self) -> tuple[list[int], list[int]]:
         """Return the times of all frames and of the key frames, without decoding.
@@ -70,7 +69,8 @@ class VideoStream(Stream):
                 times.append(packet.pts or 0)
                 if packet.is_keyframe:
                     key_times.append(times[-1])
-            self._check_size(video, len(times))
+            codec = video.codec_context
+            check_size(self.path, codec.height, codec.width, len(times))
         return sorted(times), key_times
 
     def _seek_to(

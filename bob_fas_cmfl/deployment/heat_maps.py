@@ -35,7 +35,7 @@ def heat_maps(model: NeuralEstimator, crop: np.ndarray) -> list[np.ndarray]:
     with torch.enable_grad():
         with ExitStack() as hooks:
             for position, branch in enumerate(branches):
-                for module in _watched(branch):
+                for module in _watched(branch, transformers[position]):
                     hooks.enter_context(
                         module.register_forward_hook(
                             lambda _, __, output, at=position: watch(at, output)
@@ -45,8 +45,10 @@ def heat_maps(model: NeuralEstimator, crop: np.ndarray) -> list[np.ndarray]:
         maps = [last[position] for position in range(len(branches))]
         slopes = torch.autograd.grad(score, maps)
     return [
-        _on_grid((own * slope)[0].detach().cpu(), branch).numpy()
-        for own, slope, branch in zip(maps, slopes, branches, strict=True)
+        _on_grid((own * slope)[0].detach().cpu(), branch, transformer).numpy()
+        for own, slope, branch, transformer in zip(
+            maps, slopes, branches, transformers, strict=True
+        )
     ]
 
 
@@ -55,16 +57,16 @@ def _transformer(branch: nn.Module) -> Any:
     return next((m for m in with_tokens if hasattr(m, "blocks")), None)
 
 
-def _watched(branch: nn.Module) -> Iterable[nn.Module]:
+def _watched(branch: nn.Module, transformer: Any) -> Iterable[nn.Module]:
     """Return the modules whose last map counts. A class token's patches come early."""
-    if (transformer := _transformer(branch)) is None:
+    if transformer is None:
         return branch.modules()
     return [transformer.blocks[len(transformer.blocks) * 2 // 3 - 1]]
 
 
-def _on_grid(shares: Tensor, branch: nn.Module) -> Tensor:
+def _on_grid(shares: Tensor, branch: nn.Module, transformer: Any) -> Tensor:
     """Sum over the features, to H x W."""
-    if (transformer := _transformer(branch)) is None:
+    if transformer is None:
         layouts = {getattr(module, "output_fmt", None) for module in branch.modules()}
         return shares.sum(dim=-1 if "NHWC" in layouts else 0)
     patches = shares[transformer.num_prefix_tokens :].sum(dim=1)

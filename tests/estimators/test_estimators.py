@@ -151,11 +151,7 @@ def test_hyp_oc_never_sees_an_attack():
     ("kind", "change"),
     [
         *((CMFL, c) for c in ({"alpha": 2}, {"gamma": 1}, {"branch_weight": 0.2})),
-        *(
-            (CMFL, {name: value})
-            for name, value in CMFL.reference.parameters.items()
-            if name != "precision"  # Without bfloat16 units, it is the default.
-        ),
+        *((CMFL, {name: value}) for name, value in CMFL.reference.parameters.items()),
         (HypOC, {"noise_mean": "zero"}),
         (HypOC, {"clip_radius": None}),
         (HypOC, {"clip_radius": 0.01}),
@@ -169,11 +165,13 @@ def test_every_ablation_changes_what_is_learned(kind, change):
         **SMALL,
         **({"layer_widths": (16, 8), "clip_radius": 0.1} if kind is HypOC else {}),
     }
-    if kind not in BASELINES:
-        BASELINES[kind] = kind(**base).fit(X, Y).decision_function(X)
+    if "precision" in change:  # What "auto" means depends on the machine.
+        base["precision"] = "bfloat16"
+    if (key := (kind, base.get("precision"))) not in BASELINES:
+        BASELINES[key] = kind(**base).fit(X, Y).decision_function(X)
     scores = kind(**{**base, **change}).fit(X, Y).decision_function(X)
     assert np.isfinite(scores).all()
-    assert not np.array_equal(scores, BASELINES[kind])
+    assert not np.array_equal(scores, BASELINES[key])
 
 
 def test_whole_subjects_are_held_out():
