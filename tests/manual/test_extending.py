@@ -111,14 +111,14 @@ def test_the_comparison_has_intervals_and_times(manifest):
     people = pd.read_csv(manifest, dtype=str, keep_default_na=False)
     people.loc[people.subject == "004", "group"] = "eval"
     people.drop(columns="depth").to_csv("nuaa.csv", index=False)
-    for name in ("site01.csv", "site10.csv"):
-        people[people.subject == "005"].drop(columns="depth").to_csv(name, index=False)
+    one = people[people.subject == "005"]
+    one.drop(columns="depth").to_csv("webcams.csv", index=False)
     small = sets(*SMALL, "classifier__layer_widths=4")
     run_example("compare.py", *small, "--seed", 0, "--seed", 1)
     table = pd.read_csv("benchmark/compare.csv", index_col=[0, 1], dtype=str)
     runs = sorted(Path("benchmark/runs/dino-oc").glob("nuaa.csv/seed-*"))
     aucs = sorted(map(auc, runs))
-    many, one, _ = table.loc["dino-oc", "AUC"]
+    many, one = table.loc["dino-oc", "AUC"]
     assert many.startswith(f"{np.mean(aucs):.3f} (")
     assert many.endswith(f") [{aucs[0]:.3f} to {aucs[1]:.3f}]")
     assert "(" not in one
