@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import Any
 
+from bob_fas_cmfl.process import importing_politely
+
 __version__ = "0.3.0"
 
 # Bob imports this package for every `bob` command, so nothing is loaded until used.
@@ -51,7 +53,8 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    with importing_politely():
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

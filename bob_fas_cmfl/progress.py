@@ -4,12 +4,22 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from threading import RLock
 
 from tqdm import tqdm
 
 _SLOW_SECONDS = 5
 _said: ContextVar[set[str] | None] = ContextVar("said", default=None)
 _listener: ContextVar[Callable[[str], object] | None] = ContextVar("tell", default=None)
+
+
+class _Bar(tqdm):
+    """A bar that starts no thread, and leaves multiprocessing's start method unset."""
+
+    monitor_interval = 0
+
+
+_Bar.set_lock(RLock())
 
 
 @contextmanager
@@ -44,7 +54,7 @@ def say(remark: str) -> None:
     if tell := _listener.get():
         tell(remark)
     elif said is None or remark not in said:
-        tqdm.write(remark, file=sys.stderr)
+        _Bar.write(remark, file=sys.stderr)
     if said is not None:
         said.add(remark)
 
@@ -55,7 +65,7 @@ def progress_bar(
     """Return a bar on standard error; a log gets an update every half minute."""
     interval = 0.2 if sys.stderr.isatty() else 30
     passing = _said.get() is not None and not main
-    return tqdm(
+    return _Bar(
         desc=description,
         total=total,
         unit=unit,
@@ -63,7 +73,7 @@ def progress_bar(
         delay=_SLOW_SECONDS * passing,
         leave=not passing,
         mininterval=interval,
-        maxinterval=2 * interval + 10,
+        miniters=1,
         position=None if sys.stderr.isatty() else 0,  # A log has no cursor to move.
         dynamic_ncols=True,
     )

@@ -5,6 +5,7 @@ from importlib.metadata import entry_points
 from typing import Any
 
 from bob_fas_cmfl.errors import unknown_name
+from bob_fas_cmfl.process import importing_politely
 
 GROUP = "bob.pad.transformer"
 
@@ -13,7 +14,8 @@ def _registered(name: str) -> Any:
     registered = entry_points(group=GROUP)
     if name not in registered.names:
         raise unknown_name("transformer", name, sorted(registered.names))
-    return registered[name].load()
+    with importing_politely():
+        return registered[name].load()
 
 
 def transformer(name: str, **parameters: Any) -> Any:

@@ -11,6 +11,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from bob_fas_cmfl.files import whole_file
+from bob_fas_cmfl.ownership import KEYED
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -28,7 +29,7 @@ def write_sealed(path: Path, arrays: Arrays, values: Any = None) -> None:
     """Write a safetensors file, whole or not at all."""
     text = json.dumps(values)
     ordered = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-    with whole_file(path) as draft:
+    with whole_file(path, KEYED, has_faces=True) as draft:
         save_file(ordered, draft, {"values": text, "crc": checksum(ordered, text)})
 
 

@@ -1,25 +1,25 @@
-"""Reading a table as people save it: any usual separator, encoding or spreadsheet."""
+"""Reading a table as people save it: with any usual separator, or as a workbook."""
 
+import codecs
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from math import inf
 from pathlib import Path
-from typing import Any
-
-from charset_normalizer import from_bytes
 
 from bob_fas_cmfl.errors import PadError
+from bob_fas_cmfl.workbooks import MERGED, read_sheets
 
 MAX_ROWS = 1_000_000
 MAX_BYTES = 256 * 2**20
 TITLE_ROWS = 100
-# A lone column fits any, and then the first splits no name.
+# The tab comes first: a table of one column fits every separator, and file names are
+# least likely to hold a tab.
 SEPARATORS = "\t,;|"
-# What Excel writes as "CSV UTF-8", "Unicode text" and, in the West, "CSV".
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# Marks that pasting and old programs leave in a cell.
+_INVISIBLE = re.compile("[\u200b\u200e\u200f\u202a\u202c\u2060\ufeff\x1a]")
 
 #: A row's number as a spreadsheet shows it, and its cells by column.
 Row = tuple[int, dict[str, str]]
@@ -33,7 +33,8 @@ def is_table(name: str) -> bool:
 def read_table(path: Path, required: Sequence[str]) -> list[Row]:
     """Return the rows under the first header that names the ``required`` columns.
 
-    Cells are stripped text. Column names are in lower case, with ``_`` for spaces.
+    Cells are stripped text. Column names are in lower case, with ``_`` for spaces. A
+    column without a name is called by its position, as in ``"column 3"``.
     """
     try:
         if path.stat().st_size > MAX_BYTES:
@@ -43,7 +44,9 @@ def read_table(path: Path, required: Sequence[str]) -> list[Row]:
         is_workbook = path.suffix.lower() == ".xlsx"
         fitting = (
             rows
-            for table in (_sheets(path) if is_workbook else _splits(path))
+            for table in (
+                read_sheets(path, MAX_BYTES) if is_workbook else _splits(path)
+            )
             if (rows := _below_header(path, table, required)) is not None
         )
         found = list(islice(fitting, 2 if is_workbook else 1))
@@ -67,13 +70,20 @@ def _too_long(path: Path) -> PadError:
 
 
 def read_text(path: Path) -> str:
-    """Return a table's text, in whichever encoding a spreadsheet saved it."""
-    # Its own ranking takes some UTF-8 for Windows text, so the first that fits wins.
-    fitting = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=inf)
-    decoded = min(fitting, key=lambda fit: _ENCODINGS.index(fit.encoding), default=None)
-    if decoded is None:
-        raise PadError(f'{path} is not text. Save it as "CSV UTF-8" or as .xlsx.')
-    return str(decoded)
+    """Return text in UTF-8, or in UTF-16 if its first bytes declare that.
+
+    Nothing in a file tells one Windows code page from another, so those are refused.
+    """
+    content = path.read_bytes()
+    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return content.decode("utf-16" if is_wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise PadError(
+            f"{path}, line {line}: the text is not in UTF-8, so names could be "
+            'garbled. Save it as "CSV UTF-8" or as .xlsx.'
+        ) from error
 
 
 def _splits(path: Path) -> Iterator[Iterable[list[str]]]:
@@ -88,39 +98,26 @@ def _splits(path: Path) -> Iterator[Iterable[list[str]]]:
 def _split(path: Path, text: str, separator: str) -> Iterator[list[str]]:
     lines = io.StringIO(text, newline="")
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    widths = [0, 0, 0]
     try:
-        yield from reader
+        for cells in reader:
+            widths = [*widths[1:], len(cells)]
+            yield cells
     except csv.Error as error:
         raise PadError(
             f"{path}, line {reader.line_num}: {error}. Look for an unclosed quote."
         ) from error
-
-
-def _sheets(path: Path) -> Iterator[Iterable[list[str]]]:
-    from openpyxl import load_workbook  # Slow to import.
-
-    with path.open("rb") as file:
-        try:
-            workbook = load_workbook(file, read_only=True, data_only=True)
-        except Exception as error:  # Damaged files raise every kind of exception.
-            raise PadError(
-                f"{path} is no readable workbook ({error}). Save it again as .xlsx."
-            ) from error
-        for sheet in workbook.worksheets:
-            sheet.reset_dimensions()  # Some programs store a size that hides rows.
-            yield ([_shown(cell) for cell in row] for row in sheet.iter_rows())
-
-
-def _shown(cell: Any) -> str:
-    """Return a cell as the user sees it: 7 in the format ``000`` is ``007``."""
-    if isinstance(cell.value, int) and re.fullmatch("0+", cell.number_format):
-        return str(cell.value).zfill(len(cell.number_format))
-    return "" if cell.value is None else str(cell.value)
+    if not text.endswith(("\n", "\r")) and widths[0] == widths[1] > widths[2] > 1:
+        raise PadError(
+            f"{path}, row {reader.line_num}: the file ends in the middle of this row. "
+            "Copy it again or, if it is whole, add a line break at its end."
+        )
 
 
 def column_name(cell: str) -> str:
     """Return a header's cell in lower case, with ``_`` for spaces."""
-    name = re.sub(r"[\s_-]+", "_", cell.strip().lstrip("#").strip().lower())
+    plain = _INVISIBLE.sub("", unicodedata.normalize("NFKC", cell))
+    name = re.sub(r"[\s_-]+", "_", plain.strip().lstrip("#").strip().lower())
     return {"file_name": "filename", "attacktype": "attack_type"}.get(name, name)
 
 
@@ -129,7 +126,7 @@ def _below_header(
 ) -> list[Row] | None:
     numbered = enumerate(table, 1)
     for number, cells in islice(numbered, TITLE_ROWS):
-        header = [column_name(cell) for cell in cells]
+        header = ["" if cell == MERGED else column_name(cell) for cell in cells]
         if len(set(required) & set(header)) >= min(2, len(required)):
             check_header(f"{path}, row {number}", header, required)
             break
@@ -137,8 +134,9 @@ def _below_header(
         return None
 
     rows = []
+    names = [name or f"column {place}" for place, name in enumerate(header, 1)]
     for number, cells in numbered:
-        cells = [cell.strip() for cell in cells]
+        cells = [_INVISIBLE.sub("", cell).strip() for cell in cells]
         if number > MAX_ROWS + TITLE_ROWS:
             raise _too_long(path)
         if any(cells[len(header) :]) or _swallows_rows(cells, len(header)):
@@ -152,8 +150,7 @@ def _below_header(
             column_name(cell) == name for cell, name in zip(cells, header, strict=False)
         ):
             cells += [""] * (len(header) - len(cells))
-            named = zip(header, cells, strict=False)
-            rows.append((number, {name: cell for name, cell in named if name}))
+            rows.append((number, dict(zip(names, cells, strict=False))))
     return rows
 
 
@@ -169,7 +166,8 @@ def check_header(place: str, header: Sequence[str], required: Sequence[str]) -> 
         if name not in header:
             raise PadError(
                 f"{place}: the header has no column {name!r}. It needs "
-                f"{', '.join(required)}."
+                f"{', '.join(required)}, and has {', '.join(filter(None, header))}. "
+                "Rename or add that column."
             )
     for name in filter(None, header):
         if header.count(name) > 1:

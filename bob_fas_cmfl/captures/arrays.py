@@ -9,6 +9,7 @@ import numpy as np
 
 from bob_fas_cmfl.captures import hdf5
 from bob_fas_cmfl.captures.stream import Stream, check_size, reading
+from bob_fas_cmfl.captures.view import Picture
 from bob_fas_cmfl.channels import COLOUR, PLANES
 from bob_fas_cmfl.errors import CaptureError
 
@@ -22,7 +23,11 @@ class ArrayStream(Stream):
         with self._open() as array:
             return len(array) if self._layout(array)[0] else 1
 
-    def read(self, indices: Sequence[int]) -> Iterator[np.ndarray]:
+    def frame_pixels(self) -> int:
+        with self._open() as array:
+            return array.size // PLANES[self.channel] // self.count()
+
+    def read(self, indices: Sequence[int]) -> Iterator[Picture]:
         for index in indices:
             # Opened anew, so that the pages of earlier frames are not kept mapped.
             with self._open() as array:
@@ -30,7 +35,8 @@ class ArrayStream(Stream):
                 image = np.array(array[index] if is_sequence else array)
             if channel_axis is not None:
                 image = np.moveaxis(image, channel_axis, -1)
-            yield image if self.channel == COLOUR else np.atleast_3d(image)[..., 0]
+            is_colour = self.channel == COLOUR
+            yield Picture(image if is_colour else np.atleast_3d(image)[..., 0])
 
     @contextmanager
     def _open(self) -> Iterator[Any]:

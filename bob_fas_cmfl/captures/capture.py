@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
+import cv2
 import numpy as np
 
 from bob_fas_cmfl.channels import COLOUR, stack_planes
@@ -49,6 +50,14 @@ class Frame:
         lost = dict.fromkeys([channel] if channel else self.images, reason)
         kept = {name: image for name, image in self.images.items() if name not in lost}
         return replace(self, images=kept, faults={**self.faults, **lost})
+
+    def thumbnail(self) -> bytes:
+        """Return the whole colour picture as 16 x 16 grey levels, if there is one."""
+        if (colour := self.images.get(COLOUR)) is None:
+            return b""
+        step = max(1, min(colour.shape[:2]) // 128)
+        sparse = np.ascontiguousarray(colour[::step, ::step, 1])
+        return cv2.resize(sparse, (16, 16), interpolation=cv2.INTER_AREA).tobytes()
 
 
 def explain_absence(channel: str, faults: Mapping[str, str]) -> str:
@@ -91,9 +100,13 @@ class Source(ABC):
     def read(self, indices: Sequence[int]) -> Iterator[Frame]:
         """Yield these frames one at a time, in rising order."""
 
-    def probe(self) -> Mapping[str, str]:
-        """Return the faults that a quick look shows, or raise :class:`CaptureError`."""
-        return next(self.read(self.indices()[:1])).faults
+    def frame_pixels(self) -> int:
+        """Return the size of a frame, if it can be large enough to strain memory."""
+        return 0
+
+    def probe(self) -> Frame:
+        """Return the first frame, or raise :class:`CaptureError`."""
+        return next(self.read(self.indices()[:1]))
 
 
 class FrameStep(Protocol):

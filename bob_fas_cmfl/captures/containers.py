@@ -1,7 +1,7 @@
 """Idiap's preprocessed releases: face crops in either of Bob's HDF5 containers."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -132,11 +132,8 @@ class Crops(Source):
     def indices(self) -> Sequence[int]:
         return self._survey()[0]
 
-    def probe(self) -> Mapping[str, str]:
-        return self._survey()[1]
-
     def read(self, indices: Sequence[int]) -> Iterator[Frame]:
-        faults = self.probe()
+        faults = self._survey()[1]
         readers = [p.read(indices) for p in self.parts if not faults.keys() & p.layout]
         for index, *parts in zip(indices, *readers, strict=True):
             images = {name: image for part in parts for name, image in part.items()}

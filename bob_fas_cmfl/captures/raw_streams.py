@@ -1,7 +1,7 @@
 """Idiap's raw recordings: colour and depth from two unregistered cameras."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -58,15 +58,6 @@ class RawStreams(Source):
     def indices(self) -> Sequence[int]:
         with open_hdf5(self.path) as file:
             return range(len(self._stream(file, self.rig.colour, planes=3)))
-
-    def probe(self) -> Mapping[str, str]:
-        with open_hdf5(self.path) as file:
-            colour = self._stream(file, self.rig.colour, planes=3)
-            try:
-                self._depth(file, colour)
-            except CaptureError as error:
-                return {DEPTH: str(error)}
-        return {}
 
     def read(self, indices: Sequence[int]) -> Iterator[Frame]:
         with open_hdf5(self.path) as file:

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
-
+from bob_fas_cmfl.captures.view import Picture
 from bob_fas_cmfl.errors import CaptureError
 
 MAX_PIXELS = 80_000_000
@@ -25,8 +24,12 @@ class Stream(ABC):
         """Return the number of frames."""
 
     @abstractmethod
-    def read(self, indices: Sequence[int]) -> Iterator[np.ndarray]:
-        """Yield these frames, upright: H x W x 3 for colour, else H x W."""
+    def frame_pixels(self) -> int:
+        """Return the size of a frame, without decoding one."""
+
+    @abstractmethod
+    def read(self, indices: Sequence[int]) -> Iterator[Picture]:
+        """Yield these frames: H x W x 3 for colour, else H x W."""
 
 
 @contextmanager

@@ -1,23 +1,35 @@
-"""Videos, decoded only as far as the chosen frames need."""
+"""Videos. Frame n is the n-th that decoding from the start gives."""
 
-from bisect import bisect_right
+import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
 from itertools import islice
+from math import hypot
 from typing import Any
 
 import av
 import numpy as np
 
+from bob_fas_cmfl.captures import colour
+from bob_fas_cmfl.captures.packets import PacketIndex
+from bob_fas_cmfl.captures.stated_length import check_complete
 from bob_fas_cmfl.captures.stream import MAX_FRAMES, Stream, check_size, reading
+from bob_fas_cmfl.captures.view import Picture, View
 from bob_fas_cmfl.channels import COLOUR, DEPTH
 from bob_fas_cmfl.errors import CaptureError
 
-SUFFIXES = (".mp4", ".mov", ".avi", ".mkv", ".webm", ".m4v", ".mpg", ".mpeg", ".wmv")
+SUFFIXES = (
+    *(".mp4", ".mov", ".m4v", ".3gp", ".avi", ".mkv", ".webm"),
+    *(".mpg", ".mpeg", ".mts", ".m2ts", ".wmv", ".flv"),
+)
+SIGNATURE = (
+    rb"....(?:ftyp(?!M4[ABP] )|moov|mdat|wide)|RIFF....AVI |\x1a\x45\xdf\xa3|FLV\x01"
+    rb"|\x00\x00\x01\xba|(?:\x47.{187}){3}\x47|\x30\x26\xb2\x75"
+)
 # FFmpeg chooses a format by content, and its playlist formats open other files.
-_FORMATS = "mov,matroska,avi,mpeg,mpegts,asf"
-# These store each frame's display time and an index, so a seek lands exactly.
-_SEEKABLE = ("mov", "matroska")
+_FORMATS = "mov,matroska,avi,mpeg,mpegts,asf,flv"
 # Cameras write tags that are not UTF-8. PyAV 19 allows that, and dropped this option.
 _ANY_TAGS: dict[str, Any] = (
     {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
@@ -25,71 +37,136 @@ _ANY_TAGS: dict[str, Any] = (
 
 
 class VideoStream(Stream):
-    """A video, turned upright by its rotation tag."""
+    """A video's main track."""
 
     def count(self) -> int:
-        return len(self._timeline()[0])
+        return len(self._index.frames) if self._index else self._decoded_count
 
-    def read(self, indices: Sequence[int]) -> Iterator[np.ndarray]:
-        with self._open() as (container, video):
-            if any(indices) and container.format.name.startswith(_SEEKABLE):
-                frames = self._seek_to(container, video, indices)
-            else:
-                frames = _skip_to(container.decode(video), indices)
-            for index, frame in zip(indices, frames, strict=True):
-                if frame is None:
-                    raise CaptureError(
-                        f"{self.path} breaks off before frame {index}; copy it again"
-                    )
-                yield np.rot90(self._pixels(frame), round(frame.rotation / 90))
+    def frame_pixels(self) -> int:
+        with self._open() as video:
+            return video.codec_context.height * video.codec_context.width
+
+    def read(self, indices: Sequence[int]) -> Iterator[Picture]:
+        done = 0
+        if any(indices) and self._index:
+            with self._open() as video:
+                for frame in self._skipping(video, self._index, indices):
+                    yield self._picture(video, frame)
+                    done += 1
+        if done < len(indices):
+            with self._open() as video:
+                for frame in self._from_the_start(video, indices[done:]):
+                    yield self._picture(video, frame)
 
     @contextmanager
-    def _open(self) -> Iterator[tuple[Any, Any]]:
+    def _open(self) -> Iterator[Any]:
         options = {"container_options": {"format_whitelist": _FORMATS}, **_ANY_TAGS}
-        with reading(self.path), av.open(f"file:{self.path}", **options) as container:
-            if not container.streams.video:
-                raise CaptureError(f"{self.path} has no video track; export it again")
-            video = container.streams.video[0]
-            if (codec := video.codec_context) is None:
-                raise CaptureError(
-                    f"{self.path} has an unknown codec; export it as H.264"
+        with reading(self.path):
+            check_complete(self.path)
+            with av.open(f"file:{self.path}", **options) as container:
+                tracks = [
+                    track
+                    for track in container.streams.video
+                    if not track.disposition & av.stream.Disposition.attached_pic
+                ]
+                if not tracks:
+                    raise CaptureError(
+                        f"{self.path} has no video track; export it again"
+                    )
+                video = max(
+                    tracks, key=lambda t: t.disposition & av.stream.Disposition.default
                 )
-            check_size(self.path, codec.height, codec.width, video.frames or 1)
-            yield container, video
+                if (codec := video.codec_context) is None:
+                    raise CaptureError(
+                        f"{self.path} has an unknown codec; export it as H.264"
+                    )
+                check_size(self.path, codec.height, codec.width, video.frames or 1)
+                yield video
 
-    def _timeline(self) -> tuple[list[int], list[int]]:
-        """Return the times of all frames and of the key frames, without decoding.
+    def _packets(self, video: Any) -> Iterator[Any]:
+        filled = (packet for packet in video.container.demux(video) if packet.size)
+        for count, packet in enumerate(filled, 1):
+            check_size(self.path, 1, 1, count)
+            if packet.is_corrupt:
+                raise CaptureError(
+                    f"{self.path} is cut short or damaged; copy it again"
+                )
+            yield packet
 
-        Headers cannot be asked: some formats store no count, others a wrong one.
-        """
-        times, key_times = [], []
-        with self._open() as (container, video):
-            packets = (p for p in container.demux(video) if p.size and not p.is_discard)
-            for packet in islice(packets, MAX_FRAMES + 1):
-                times.append(packet.pts or 0)
-                if packet.is_keyframe:
-                    key_times.append(times[-1])
+    @cached_property
+    def _index(self) -> PacketIndex | None:
+        with self._open() as video:
             codec = video.codec_context
-            check_size(self.path, codec.height, codec.width, len(times))
-        return sorted(times), key_times
+            index = PacketIndex.build(self._packets(video), codec)
+            # Each field of an interlaced picture can have a packet of its own.
+            has_fields = codec.field_order > 1 and not codec.codec.intra_only
+        if index is None or has_fields:
+            return None
+        check_size(self.path, 1, 1, len(index.frames))
+        return index
 
-    def _seek_to(
-        self, container: Any, video: Any, indices: Sequence[int]
+    @cached_property
+    def _decoded_count(self) -> int:
+        with self._open() as video:
+            count = sum(1 for _ in islice(self._decoded(video), MAX_FRAMES + 1))
+        check_size(self.path, 1, 1, count)
+        return count
+
+    def _decoded(self, video: Any) -> Iterator[Any]:
+        has_started = False
+        for packet in self._packets(video):
+            try:
+                frames = video.decode(packet)
+            except av.InvalidDataError:
+                # A trimmed video can start with packets whose key frame is gone.
+                if has_started:
+                    raise
+                continue
+            has_started = has_started or bool(frames)
+            yield from frames
+        yield from video.decode(None)
+
+    def _from_the_start(self, video: Any, indices: Sequence[int]) -> Iterator[Any]:
+        frames, position = map(self._intact, self._decoded(video)), 0
+        for index in indices:
+            if (frame := next(islice(frames, index - position, None), None)) is None:
+                raise CaptureError(
+                    f"{self.path} breaks off before frame {index}; copy it again"
+                )
+            yield frame
+            position = index + 1
+
+    def _skipping(
+        self, video: Any, index: PacketIndex, indices: Sequence[int]
     ) -> Iterator[Any]:
-        times, key_times = self._timeline()
-        wanted = [times[index] for index in indices]
-        frames, reached = _decoded(container, video, set(wanted)), times[0]
-        for time in wanted:
-            keys_before = bisect_right(key_times, time)
-            if keys_before > bisect_right(key_times, reached):
-                # A seek to `time` itself can land on the key frame just after it.
-                container.seek(key_times[keys_before - 1], stream=video)
-                frames = _decoded(container, video, set(wanted))
-            yield next((frame for frame in frames if frame.pts >= time), None)
-            reached = time
+        """Yield the frames for as long as the decoder agrees with the index."""
+        expected = [index.packets[index.frames[n]].time for n in reversed(indices)]
+        latest = -np.inf
+        for frame in _decode_runs(video, self._packets(video), index.runs(indices)):
+            if frame.pts is None or not latest < frame.pts <= expected[-1]:
+                return
+            latest = self._intact(frame).pts
+            if latest == expected[-1]:
+                yield frame
+                expected.pop()
+                if not expected:
+                    return
+
+    def _intact(self, frame: Any) -> Any:
+        if frame.is_corrupt:
+            raise CaptureError(f"{self.path} has damaged frames; copy it again")
+        return frame
+
+    def _picture(self, video: Any, frame: Any) -> Picture:
+        view = _view(video, frame)
+        check_size(self.path, *view.stretched(frame.height, frame.width))
+        return Picture(self._pixels(frame), None if view == View() else view)
 
     def _pixels(self, frame: Any) -> np.ndarray:
         if self.channel == COLOUR:
+            encoding = frame.color_trc, frame.color_primaries
+            if colour.needs_conversion(*encoding):
+                return colour.to_srgb(frame.to_ndarray(format="rgb48le"), *encoding)
             return frame.to_ndarray(format="rgb24")
         if self.channel == DEPTH and len(frame.format.components) > 1:
             raise CaptureError(
@@ -100,16 +177,30 @@ class VideoStream(Stream):
         return frame.to_ndarray(format="gray16le" if wide else "gray")
 
 
-def _decoded(container: Any, video: Any, wanted: set[int]) -> Iterator[Any]:
-    """Decode the frames with these times, and only those others that they rest on."""
-    for packet in container.demux(video):
-        needed = packet.pts in wanted or not packet.size
-        video.codec_context.skip_frame = "DEFAULT" if needed else "NONREF"
-        yield from packet.decode()
+def _decode_runs(
+    video: Any, packets: Iterator[Any], runs: Iterator[set[int]]
+) -> Iterator[Any]:
+    numbered = enumerate(packets)
+    for run in runs:
+        last = max(run)
+        for position, packet in numbered:
+            if position in run:
+                yield from video.decode(packet)
+            if position == last:
+                break
+        yield from video.decode(None)
+        video.codec_context.flush_buffers()
 
 
-def _skip_to(frames: Iterator[Any], indices: Sequence[int]) -> Iterator[Any]:
-    position = 0
-    for index in indices:
-        yield next(islice(frames, index - position, None), None)
-        position = index + 1
+def _view(video: Any, frame: Any) -> View:
+    view = View(pixel_aspect=float(video.sample_aspect_ratio or 1))
+    # Only PyAV 19, which needs Python 3.11, tells of a container's cropping.
+    stated = getattr(video.codec_context, "coded_side_data", {})
+    if margins := stated.get("frame_cropping"):
+        view = replace(view, margins=struct.unpack("<4I", margins))
+    if (display := frame.side_data.get("DISPLAYMATRIX")) is not None:
+        a, b, _, c, d, *_ = struct.unpack("9i", bytes(display))
+        # FFmpeg has put the matrix's scale into the pixels' aspect ratio.
+        if (across := hypot(a, b)) and (down := hypot(c, d)):
+            view = replace(view, matrix=(a / across, b / across, c / down, d / down))
+    return view

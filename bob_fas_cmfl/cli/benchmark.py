@@ -14,7 +14,7 @@ from bob_fas_cmfl.cli.options import (
     option,
     set_option,
 )
-from bob_fas_cmfl.cli.parsing import parse_directories, parse_overrides
+from bob_fas_cmfl.cli.parsing import Command, parse_directories, parse_overrides
 from bob_fas_cmfl.cli.workplace import open_workplace, work_options
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.experiments import resources
@@ -27,7 +27,7 @@ Examples:
 """
 
 
-class _Command(click.Command):
+class _Command(Command):
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """Also list what is installed, which other packages can add to."""
         with formatter.section("Installed"):
@@ -69,6 +69,7 @@ def benchmark(grids: tuple[str, ...], **options: Any) -> None:
     A GRID is a config file or a name. A second run does only what is missing.
     Exits with 1 if any run failed.
     """
+    from bob_fas_cmfl.evaluation.tables import Table
     from bob_fas_cmfl.experiments.benchmark import carry_out
     from bob_fas_cmfl.experiments.grid_table import grid_table
     from bob_fas_cmfl.experiments.plan import Plan
@@ -79,6 +80,8 @@ def benchmark(grids: tuple[str, ...], **options: Any) -> None:
     if len(by_name) < len(set(grids)):
         raise PadError("Two grids have one name, so their tables would. Rename one.")
     folder = RunFolder(options["output"])
+    for name in by_name:
+        Table.check_place(folder.path, name)
     with briefly():
         plan = Plan(
             list(by_name.values()),

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from bob_fas_cmfl.errors import PadError
+from bob_fas_cmfl.cli.parsing import Command
+from bob_fas_cmfl.errors import PadError, first_few
 
 EXAMPLES = """\b
 Examples:
@@ -14,7 +15,7 @@ Examples:
 """
 
 
-@click.command("cache", epilog=EXAMPLES)
+@click.command("cache", cls=Command, epilog=EXAMPLES)
 @click.argument("folder", required=False, type=click.Path(path_type=Path))
 @click.option("--clear", is_flag=True, help="Delete its faces, models and scores.")
 @click.option(
@@ -42,11 +43,13 @@ def cache(folder: Path | None, clear: bool, move: Path | None) -> None:
         sizes = caches.sizes(place)
         for kind, size in {**sizes, "total": sum(sizes.values())}.items():
             click.echo(f"{kind:<9}{format_bytes(size):>12}")
-        if clear:
-            caches.clear(place)
+        if clear and (others := list(map(str, caches.clear(place)))):
+            click.echo(
+                f"These files are not the cache's, and stay:\n{first_few(others)}"
+            )
         if move:
             caches.move(place, move)
     except OSError as error:
         raise PadError(f"Cannot finish with {place}: {error}.") from error
-    state = "is now empty" if clear else f"is now in {move}" if move else f"is {place}"
+    state = "is cleared" if clear else f"is now in {move}" if move else f"is {place}"
     click.echo(f"The cache {state}.")

@@ -42,7 +42,7 @@ capture_options = together(
 )
 
 
-def given_inputs(options: dict[str, Any]) -> Iterator[Any]:
+def given_inputs(options: dict[str, Any], labelled: bool = False) -> Iterator[Any]:
     """Return the captures that these options name."""
     from bob_fas_cmfl.deployment.inputs import list_inputs
 
@@ -56,10 +56,4 @@ def given_inputs(options: dict[str, Any]) -> Iterator[Any]:
     captures = (
         dict(zip(paths, row, strict=True)) for row in zip(*paths.values(), strict=True)
     )
-    return list_inputs(captures, options["directory"], options["group"])
-
-
-def refuse_overwriting(model: Path, output: Path) -> None:
-    """Keep a command from writing over the model that it reads."""
-    if output.exists() and model.exists() and output.samefile(model):
-        raise click.UsageError(f"-o would replace {model}. Choose another name.")
+    return list_inputs(captures, options["directory"], options["group"], labelled)

@@ -9,6 +9,7 @@ import click
 from bob_fas_cmfl.cli.options import database_options, open_task
 from bob_fas_cmfl.cli.parsing import PadCommand
 from bob_fas_cmfl.errors import PadError
+from bob_fas_cmfl.ownership import PICTURE
 
 EXAMPLES = """\b
 Examples:
@@ -31,6 +32,8 @@ def check(as_json: bool, sheet: Path | None, **options: Any) -> None:
 
     if sheet and sheet.suffix.lower() not in (".png", ".jpg", ".jpeg"):
         raise PadError(f"The sheet {sheet} must be a picture. End its name in .png.")
+    if sheet:
+        PICTURE.check(sheet)
     try:
         inspection = Inspection.of(open_task(options))
     except PadError as error:
@@ -43,6 +46,8 @@ def check(as_json: bool, sheet: Path | None, **options: Any) -> None:
     if sheet and inspection.samples:
         from bob_fas_cmfl.experiments.contact_sheet import write_contact_sheet
 
+        listed = (sample for group in inspection.samples.values() for sample in group)
+        PICTURE.check(sheet, (f for s in listed for f in s.data.source.files))
         write_contact_sheet(inspection.samples, sheet)
         click.echo(f"The crops are in {sheet}.", err=True)
     if not inspection.ok:

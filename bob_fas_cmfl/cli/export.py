@@ -4,7 +4,9 @@ from pathlib import Path
 
 import click
 
-from bob_fas_cmfl.cli.captures import head_option, refuse_overwriting
+from bob_fas_cmfl.cli.captures import head_option
+from bob_fas_cmfl.cli.parsing import Command
+from bob_fas_cmfl.ownership import ONNX
 
 EXAMPLES = """\b
 Examples:
@@ -13,7 +15,7 @@ Examples:
 """
 
 
-@click.command("export", epilog=EXAMPLES)
+@click.command("export", cls=Command, epilog=EXAMPLES)
 @click.argument("model", type=click.Path(path_type=Path))
 @head_option
 @click.option(
@@ -29,7 +31,7 @@ def export(model: Path, head: str | None, output: Path) -> None:
     from bob_fas_cmfl.deployment.detector import Detector
     from bob_fas_cmfl.deployment.onnx_export import export_onnx
 
-    refuse_overwriting(model, output)
+    ONNX.check(output, [model])
     detector = Detector(model, head)
     click.echo("Converting and checking. This can take a minute.", err=True)
     gap = export_onnx(detector, output)

@@ -14,16 +14,25 @@ from bob_fas_cmfl.experiments.resources import (
     check_name,
     load_configs,
 )
+from bob_fas_cmfl.process import set_up_process
 from bob_fas_cmfl.table import is_table
 
 _GROUP = "bob.pad.config"
 
 
-class PadCommand(ConfigCommand):
+class Command(click.Command):
+    """One of our commands. It sets the process up before it loads any config."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        set_up_process()
+        return super().parse_args(ctx, args)
+
+
+class PadCommand(Command, ConfigCommand):
     """Bob's chain of config files, which also takes a manifest and explains typos."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, entry_point_group=_GROUP, **options)
+        ConfigCommand.__init__(self, *arguments, entry_point_group=_GROUP, **options)
         chain = next(p for p in self.params if isinstance(p, click.Argument))
         chain.callback = _load_chain
 

@@ -5,7 +5,9 @@ from typing import Any
 
 import click
 
-from bob_fas_cmfl.cli.captures import capture_options, given_inputs, refuse_overwriting
+from bob_fas_cmfl.cli.captures import capture_options, given_inputs
+from bob_fas_cmfl.cli.parsing import Command
+from bob_fas_cmfl.ownership import MODEL
 
 EXAMPLES = """\b
 Examples:
@@ -21,7 +23,7 @@ def _share(text: str) -> float:
     return share
 
 
-@click.command("recalibrate", epilog=EXAMPLES)
+@click.command("recalibrate", cls=Command, epilog=EXAMPLES)
 @capture_options
 @click.option(
     "--bpcer",
@@ -47,8 +49,9 @@ def recalibrate(bpcer: float, output: Path, **options: Any) -> None:
     from bob_fas_cmfl.deployment.detector import Detector
     from bob_fas_cmfl.estimators.model_file import save_model
 
-    refuse_overwriting(options["model"], output)
+    MODEL.check(output, [options["model"], *map(Path, options["inputs"])])
     detector = Detector(options["model"], options["head"])
-    result = recalibration.recalibrate(detector, given_inputs(options), bpcer)
+    inputs = given_inputs(options, labelled=True)
+    result = recalibration.recalibrate(detector, inputs, bpcer)
     save_model(result.model, output)
     click.echo(f"{result.report()}\nThe new model is {output}.")

@@ -4,7 +4,9 @@ from pathlib import Path
 
 import click
 
+from bob_fas_cmfl.cli.parsing import Command
 from bob_fas_cmfl.errors import PadError
+from bob_fas_cmfl.ownership import FIGURES, PAGE
 
 EXAMPLES = """\b
 Examples:
@@ -13,7 +15,7 @@ Examples:
 """
 
 
-@click.command("report", epilog=EXAMPLES)
+@click.command("report", cls=Command, epilog=EXAMPLES)
 @click.argument(
     "runs", metavar="RUN...", nargs=-1, required=True, type=click.Path(path_type=Path)
 )
@@ -45,8 +47,8 @@ def report(
     figures = output.with_suffix(".json")
     if output.suffix.lower() not in (".html", ".htm"):
         raise PadError(f"The report {output} is a web page. End its name in .html.")
-    if figures.name in ("run.json", "crops.json"):
-        raise PadError(f"{figures} could be a run's own file. Choose another name.")
+    PAGE.check(output)
+    FIGURES.check(figures)
     made = Report(runs, criterion)
     made.save(output, find_faces if faces else None)
     click.echo(made.text())

@@ -12,6 +12,8 @@ from typing import Any
 import click
 
 from bob_fas_cmfl.cli.captures import capture_options, given_inputs
+from bob_fas_cmfl.cli.parsing import Command
+from bob_fas_cmfl.ownership import PICTURE
 
 _FEW = 20
 EXAMPLES = """\b
@@ -22,7 +24,7 @@ Examples:
 """
 
 
-@click.command("score", epilog=EXAMPLES)
+@click.command("score", cls=Command, epilog=EXAMPLES)
 @capture_options
 @click.option("--json", "as_json", is_flag=True, help="Print JSON lines, with details.")
 @click.option(
@@ -47,6 +49,7 @@ def score(as_json: bool, pictures: Path | None, **options: Any) -> None:
     # Collecting torch's objects at the exit takes longer than judging a photo.
     atexit.register(gc.freeze)
     inputs = list(given_inputs(options))
+    paths = _picture_paths(pictures, inputs) if pictures else []
     detector = Detector(*(options[n] for n in ("model", "head", "precision", "device")))
     decisions, errors = detector.judge(inputs), 0
     table = csv.writer(sys.stdout, lineterminator="\n")
@@ -55,7 +58,7 @@ def score(as_json: bool, pictures: Path | None, **options: Any) -> None:
     # In a terminal, the rows themselves show the progress.
     shown = len(inputs) > _FEW and not sys.stdout.isatty()
     with progress_bar("Scoring", len(inputs), "input", shown) as bar:
-        for position, (found, evidence) in enumerate(decisions, 1):
+        for position, (found, evidence) in enumerate(decisions):
             decision = replace(found, filename=click.format_filename(found.filename))
             if as_json:
                 print(json.dumps(asdict(decision)), flush=True)
@@ -68,11 +71,22 @@ def score(as_json: bool, pictures: Path | None, **options: Any) -> None:
             if decision.reason:
                 say(f"{decision.filename}: {decision.reason}")
             if pictures:
-                from bob_fas_cmfl.deployment.explanation import explain, picture_name
+                from bob_fas_cmfl.deployment.explanation import explain
 
-                path = pictures / picture_name(position, decision.filename)
-                explain(detector.model, decision, evidence, path)
+                explain(detector.model, decision, evidence, paths[position])
             errors += decision.decision == ERROR
             bar.update()
     if errors:
         raise SystemExit(1)
+
+
+def _picture_paths(folder: Path, inputs: list[Any]) -> list[Path]:
+    """Return where each input's picture goes, if none would replace another file."""
+    from bob_fas_cmfl.deployment.explanation import picture_name
+
+    names = (click.format_filename(given.name) for given in inputs)
+    paths = [folder / picture_name(row, name) for row, name in enumerate(names, 1)]
+    read = {f.resolve() for given in inputs if given.source for f in given.source.files}
+    for path in paths:
+        PICTURE.check(path, read & {path.resolve()})
+    return paths

@@ -8,7 +8,6 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from bob.pipelines import Sample
 
 from bob_fas_cmfl.captures.capture import DEFAULT_FRAMES, Capture, Source
 from bob_fas_cmfl.channels import COLOUR, DEPTH
+from bob_fas_cmfl.databases.leaks import Member, in_several_groups, shared_files
 from bob_fas_cmfl.errors import PadError, first_few, unknown_name
 
 GROUPS = ("train", "dev", "eval")
@@ -80,6 +80,8 @@ class PadDatabase(Database):
     protocols: Collection[str] = ("default",)
     #: Other names by which papers and packages know a protocol.
     aliases: Mapping[str, str] = {}
+    #: Whether a dataset's owner has set the groups, so that users cannot mend them.
+    is_published = False
     # bob.pad.face's configs read these two, to choose their crop.
     annotation_type = "eyes-center"
     fixed_positions = None
@@ -164,8 +166,8 @@ class PadDatabase(Database):
     def overlaps(self) -> list[str]:
         """A line for each subject and each file that is in more than one group."""
         subjects = ((f"subject {r.subject!r}", r.group) for r in self.records)
-        files = ((file, r.group) for r in self.records for file in r.source.files)
-        return in_several_groups(chain(subjects, files))
+        members = [Member(r.source, r.group, self.is_published) for r in self.records]
+        return in_several_groups(subjects) + shared_files(members)
 
     def channels(self) -> list[str]:
         """Return the channels that at least one capture has."""
@@ -227,18 +229,6 @@ class PadDatabase(Database):
 
     def __repr__(self) -> str:
         return f"{self.name}:{self.protocol}"
-
-
-def in_several_groups(memberships: Iterable[tuple[object, str]]) -> list[str]:
-    """Return a line for each thing that these pairs put in more than one group."""
-    groups: dict[object, dict[str, None]] = {}
-    for member, group in memberships:
-        groups.setdefault(member, {})[group] = None
-    return [
-        f"{member} is in {' and '.join(names)}"
-        for member, names in groups.items()
-        if len(names) > 1
-    ]
 
 
 def count_classes(records: Iterable[Record]) -> Counts:

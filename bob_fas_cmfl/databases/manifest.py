@@ -1,7 +1,6 @@
 """A user's own captures, listed in a CSV file or a spreadsheet."""
 
 from collections.abc import Iterator, Sequence
-from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,17 +9,11 @@ import pandas as pd
 
 from bob_fas_cmfl.captures.recording import Recording
 from bob_fas_cmfl.channels import COLOUR
-from bob_fas_cmfl.databases import labels
 from bob_fas_cmfl.databases.base import GROUPS, PadDatabase, Record
-from bob_fas_cmfl.databases.finder import FILE_COLUMNS, Finder
+from bob_fas_cmfl.databases.finder import FILE_COLUMNS
+from bob_fas_cmfl.databases.rows import ManifestRow, read_manifest
 from bob_fas_cmfl.databases.split import split_subjects
 from bob_fas_cmfl.errors import PadError
-from bob_fas_cmfl.table import Row, read_table
-
-REQUIRED = ("filename", "subject", "attack_type")
-_KNOWN = (*REQUIRED, "group", *FILE_COLUMNS.values())
-# Other names for the group column. Ignoring one would replace the user's split.
-_GROUP_ALIASES = ("split", "set", "subset", "partition")
 
 
 class Manifest(PadDatabase):
@@ -43,37 +36,25 @@ class Manifest(PadDatabase):
         return (self.name, self.path.name, self.path.stem)
 
     @cached_property
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[ManifestRow]:
         """The table's rows."""
-        rows = read_table(self.path, REQUIRED)
-        if not rows:
-            raise PadError(f"{self.path} has no rows under its header. List the files.")
-        for column in rows[0][1].keys() - set(_KNOWN):
-            near = get_close_matches(column, _KNOWN, n=1, cutoff=0.8)
-            meant = "group" if column in _GROUP_ALIASES else "".join(near)
-            if meant and meant not in rows[0][1]:
-                raise PadError(
-                    f"{self.path}: is the column {column!r} meant as {meant!r}? If so, "
-                    "rename it; if not, delete it or give it a less similar name."
-                )
-        return rows
+        required = ["subject", "attack_type"]
+        return read_manifest(self.path, self.directory, required, ["group"])
 
     @property
     def has_groups(self) -> bool:
         """Whether the table sets the groups itself."""
-        return any(cells.get("group") for _, cells in self.rows)
+        return bool(self.rows[0].group)
 
     @property
     def chooses_groups(self) -> bool:
         """Whether the seed sets all groups, or takes a dev group out of train."""
-        if not self.has_groups:
-            return True
-        named = {labels.GROUPS.get(labels.fold(row["group"])) for _, row in self.rows}
-        return "train" in named and "dev" not in named
+        named = {row.group for row in self.rows}
+        return not self.has_groups or ("train" in named and "dev" not in named)
 
     def list_records(self) -> list[Record]:
         """List the rows, splitting the subjects where the table does not."""
-        records = list(self._parse_rows())
+        records = list(self._records())
         if not self.chooses_groups:
             return records
         if self.has_groups:
@@ -107,55 +88,19 @@ class Manifest(PadDatabase):
             "method, such as dino-oc."
         )
 
-    def _parse_rows(self) -> Iterator[Record]:
-        root = Path(self.directory or self.path.parent).expanduser().absolute()
-        finder, subjects, has_groups = Finder(root), _Subjects(), self.has_groups
+    def _records(self) -> Iterator[Record]:
         first_rows: dict[object, int] = {}
         keys: set[str] = set()
-        for number, cells in self.rows:
-            try:
-                for column in ("filename", "subject"):
-                    if not cells[column]:
-                        raise PadError(f"the {column} is empty. Fill it in.")
-                paths = {
-                    channel: finder.find(cells[column])
-                    for channel, column in FILE_COLUMNS.items()
-                    if cells.get(column)
-                }
-                first = first_rows.setdefault(tuple(paths.items()), number)
-                if first != number:
-                    raise PadError(
-                        f"{paths[COLOUR]} is also in row {first}. List each capture "
-                        "once, so that it is in one group and counts once."
-                    )
-                # Rows can share a colour file, as when an attack alters only depth.
-                key = finder.key(paths[COLOUR])
-                keys.add(key := f"{key} (row {number})" if key in keys else key)
-                yield Record(
-                    key=key,
-                    subject=subjects.spelling(cells["subject"], number),
-                    attack_type=labels.attack_type(cells["attack_type"]),
-                    group=labels.group(cells["group"]) if has_groups else "",
-                    source=Recording(paths),
+        for row in self.rows:
+            first = first_rows.setdefault(tuple(row.paths.items()), row.number)
+            if first != row.number:
+                raise PadError(
+                    f"{self.path}, row {row.number}: {row.paths[COLOUR]} is also in "
+                    f"row {first}. List each capture once, so that it is in one group "
+                    "and counts once."
                 )
-            except PadError as error:
-                raise PadError(f"{self.path}, row {number}: {error}") from error
-
-
-class _Subjects:
-    """Gives one person one name, however the rows spell it."""
-
-    def __init__(self) -> None:
-        self.first_seen: dict[str, tuple[str, int]] = {}
-
-    def spelling(self, cell: str, row: int) -> str:
-        """Return the subject as first written."""
-        folded = labels.fold(cell)
-        identity = folded.lstrip("0") if folded.isdecimal() else folded
-        first, first_row = self.first_seen.setdefault(identity, (cell, row))
-        if labels.fold(first) != folded:
-            raise PadError(
-                f"is subject {cell!r} the same as {first!r} in row {first_row}? A "
-                "spreadsheet may have dropped zeros. Write one person's name one way."
-            )
-        return first
+            # Rows can share a colour file, as when an attack alters only depth.
+            key = f"{row.key} (row {row.number})" if row.key in keys else row.key
+            keys.add(key)
+            source = Recording(row.paths)
+            yield Record(key, row.subject, row.attack_type, row.group, source)

@@ -29,6 +29,7 @@ class Mcio(PadDatabase):
     """
 
     name = "mcio"
+    is_published = True
     protocols = (*_LEAVE_ONE_OUT, *_PAIRS)
     aliases = {
         "".join(order) + joint + protocol[-1]: protocol

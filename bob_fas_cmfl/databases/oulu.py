@@ -9,13 +9,8 @@ from bob_fas_cmfl.databases.scanned import Found, ScannedDatabase
 
 _GROUPS = by_number(train="1-20", dev="21-35", eval="36-55")
 _FOLDERS = {"train": "Train_files", "dev": "Dev_files", "eval": "Test_files"}
-_ATTACK_TYPES = {
-    "1": "",
-    "2": "print/1",
-    "3": "print/2",
-    "4": "video_replay/1",
-    "5": "video_replay/2",
-}
+# The official lists know two types. The column ``access`` tells the instruments apart.
+_ATTACK_TYPES = {"1": "", "2": "print", "3": "print", "4": "replay", "5": "replay"}
 _PHONES = "123456"
 _ALL = {"phone": _PHONES, "session": "123", "access": "12345"}
 

@@ -10,6 +10,8 @@ from bob_fas_cmfl.databases.scanned import Found, ScannedDatabase
 
 # The owner defines no dev group; this one is GRAD-GPAD's.
 _GROUPS = by_number(train="2-7 9 10", dev="11 12", eval="13-18 20-23")
+# The owner's description gives this number. The counts by group are GRAD-GPAD's, 3,497.
+_OWNERS_COUNT = 3350
 
 
 class RoseYoutu(ScannedDatabase):
@@ -26,6 +28,12 @@ class RoseYoutu(ScannedDatabase):
             everything, by_group((348, 1041), (100, 259), (449, 1300))
         )
     }
+
+    def shortfalls(self, groups: Sequence[str]) -> Iterator[str]:
+        """Take a download for whole if it has the owner's count, and every subject."""
+        subjects = {int(record.subject) for record in self.records}
+        if len(self.records) < _OWNERS_COUNT or subjects != _GROUPS.keys():
+            yield from super().shortfalls(groups)
 
     def parse(self, found: Sequence[Found]) -> Iterator[Record]:
         for path, match in found:

@@ -1,12 +1,12 @@
 """Datasets that are found by scanning a download and parsing its file names."""
 
-import os
 import re
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from bob_fas_cmfl.captures.folders import files_under
 from bob_fas_cmfl.databases.base import (
     GROUPS,
     Counts,
@@ -31,6 +31,7 @@ class ScannedDatabase(PadDatabase):
     example: str
     #: The name under which bob.pad.face keeps this dataset's directory, if it does.
     bob_name: str | None = None
+    is_published = True
 
     @abstractmethod
     def parse(self, found: Sequence[Found]) -> Iterable[Record]:
@@ -59,7 +60,7 @@ class ScannedDatabase(PadDatabase):
     def found(self) -> list[Found]:
         """The files whose names fit. Of two copies, the shallower comes first."""
         pattern = re.compile(f"/{self.pattern}$", re.IGNORECASE)
-        matches = ((path, pattern.search(path)) for path in _files_under(self.root))
+        matches = ((path, pattern.search(path)) for path in files_under(self.root))
         found = [(Path(path), match) for path, match in matches if match]
         if not found:
             raise PadError(
@@ -79,6 +80,11 @@ class ScannedDatabase(PadDatabase):
         return self.protocols[self.protocol].counts
 
     def list_absences(self, groups: Sequence[str] = GROUPS) -> Iterator[str]:
+        yield from self.shortfalls(groups)
+        yield from super().list_absences(groups)
+
+    def shortfalls(self, groups: Sequence[str]) -> Iterator[str]:
+        """Give a line for each class that has fewer captures than were published."""
         found, due = count_classes(self.records), self.published_counts()
         kinds = ("bona fide captures", "attacks")
         for group in groups:
@@ -90,21 +96,3 @@ class ScannedDatabase(PadDatabase):
                         f"{self.root} has {count} of the {published} {kind} of "
                         f"{self.name}'s {group} group"
                     )
-        yield from super().list_absences(groups)
-
-
-def _files_under(root: Path) -> Iterator[str]:
-    """Walk through links too, once each, and past what file managers leave behind."""
-    visited = set()
-    for folder, subfolders, names in os.walk(root, followlinks=True):
-        if (real := os.path.realpath(folder)) in visited:
-            subfolders.clear()
-            continue
-        visited.add(real)
-        subfolders[:] = sorted(
-            name
-            for name in subfolders
-            if not name.startswith((".", "$RECYCLE")) and name != "__MACOSX"
-        )
-        posix = folder.replace(os.sep, "/")
-        yield from (f"{posix}/{name}" for name in names)

@@ -16,6 +16,7 @@ from bob_fas_cmfl.captures.capture import (
     explain_absence,
     spread,
 )
+from bob_fas_cmfl.captures.memory_budget import room_for
 from bob_fas_cmfl.channels import COLOUR, stack_planes
 from bob_fas_cmfl.deployment.inputs import Input, list_inputs
 from bob_fas_cmfl.deployment.steps import frame_count, preprocessing_steps
@@ -151,7 +152,8 @@ class Detector:
             if given.source is None:
                 raise CaptureError(given.fault)
             self._check_channels(given.source.channels)
-            self._gather(given.source, evidence)
+            with room_for(given.source.frame_pixels()):
+                self._gather(given.source, evidence)
         except CaptureError as error:
             evidence.failure = ERROR, str(error)
         return evidence

@@ -15,6 +15,7 @@ from bob_fas_cmfl.deployment.detector import Decision, Evidence
 from bob_fas_cmfl.deployment.heat_maps import heat_maps
 from bob_fas_cmfl.estimators.base import NeuralEstimator
 from bob_fas_cmfl.files import whole_file
+from bob_fas_cmfl.ownership import PICTURE, PICTURE_MARK
 
 _ACCEPTED, _REJECTED = "#2166ac", "#b2182b"
 
@@ -39,8 +40,10 @@ def explain(
         frame = f", frame {decision.frame}" if decision.frames > 1 else ""
         name = Path(decision.filename).name[-44:]
         figure.suptitle(f"{name}{frame}: {decision.decision}", fontweight="bold")
-        with whole_file(path) as draft:
-            figure.savefig(draft, format="png", dpi=100)
+        with whole_file(path, PICTURE, has_faces=True) as draft:
+            figure.savefig(
+                draft, format="png", dpi=100, metadata={"Software": PICTURE_MARK}
+            )
 
 
 def _evidence_figure(

@@ -1,22 +1,21 @@
 """What users give a model: photos, videos, folders, manifests and arrays."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bob_fas_cmfl.captures import photos, videos
 from bob_fas_cmfl.captures.capture import Capture, Source
+from bob_fas_cmfl.captures.folders import files_under
+from bob_fas_cmfl.captures.formats import is_photo_or_video
 from bob_fas_cmfl.captures.memory import Arrays
 from bob_fas_cmfl.captures.recording import Recording
 from bob_fas_cmfl.channels import COLOUR, PLANES
-from bob_fas_cmfl.databases import labels
-from bob_fas_cmfl.databases.finder import FILE_COLUMNS, Finder
+from bob_fas_cmfl.databases.rows import read_manifest
 from bob_fas_cmfl.errors import PadError, unknown_name
-from bob_fas_cmfl.table import is_table, read_table
-
-_MEDIA = (*photos.SUFFIXES, *videos.SUFFIXES)
+from bob_fas_cmfl.progress import say
+from bob_fas_cmfl.table import is_table
 
 
 @dataclass(frozen=True)
@@ -31,9 +30,15 @@ class Input:
 
 
 def list_inputs(
-    given: Iterable[Any], directory: Path | None = None, group: str | None = None
+    given: Iterable[Any],
+    directory: Path | None = None,
+    group: str | None = None,
+    labelled: bool = False,
 ) -> Iterator[Input]:
-    """Yield each capture, reading no picture. The options are for manifests."""
+    """Yield each capture, decoding no picture.
+
+    The options are for manifests, whose subjects and classes are read if ``labelled``.
+    """
     for position, item in enumerate(given):
         if isinstance(item, Input):
             yield item
@@ -58,7 +63,7 @@ def list_inputs(
         elif is_table(name):
             if len(paths) > 1:
                 raise PadError(f"List the other channels' files in columns of {name}.")
-            yield from _in_manifest(paths[COLOUR], directory, group)
+            yield from _in_manifest(paths[COLOUR], directory, group, labelled)
         else:
             yield _recording(name, paths)
 
@@ -67,26 +72,29 @@ def _recording(name: str, paths: Mapping[str, Path]) -> Input:
     return Input(name, Recording(paths), subject=str(paths[COLOUR].absolute().parent))
 
 
-def _files(folder: Path, suffixes: Sequence[str]) -> Iterator[Path]:
-    def refuse(error: OSError) -> None:
-        raise PadError(f"Cannot list {error.filename}: {error.strerror}.")
+def _files(folder: Path, channel: str) -> Iterator[Path]:
+    """Yield a channel's files at any depth, and name all others."""
+    for file in map(Path, files_under(folder, _name_skipped)):
+        is_array = channel != COLOUR and file.suffix.lower() == ".npy"
+        if is_array or is_photo_or_video(file):
+            yield file
+        else:
+            _name_skipped(str(file), "it is no photo or video that can be read")
 
-    for parent, subfolders, names in os.walk(folder, onerror=refuse):
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-        for name in sorted(names):
-            if name.lower().endswith(tuple(suffixes)) and not name.startswith("."):
-                yield Path(parent, name)
+
+def _name_skipped(path: str, reason: str) -> None:
+    say(f"Skipped {path}: {reason}.")
 
 
 def _in_folder(folders: Mapping[str, Path]) -> Iterator[Input]:
     """Pair each photo or video with the file of the same name in the other folders."""
     partners: dict[tuple[str, Path], list[Path]] = {}
     for channel in folders.keys() - {COLOUR}:
-        for file in _files(folders[channel], (*_MEDIA, ".npy")):
+        for file in _files(folders[channel], channel):
             stem = file.relative_to(folders[channel]).with_suffix("")
             partners.setdefault((channel, stem), []).append(file)
     root, is_empty = folders[COLOUR], True
-    for file in _files(root, _MEDIA):
+    for file in _files(root, COLOUR):
         stem, is_empty = file.relative_to(root).with_suffix(""), False
         found = {c: partners[c, stem] for c in folders if (c, stem) in partners}
         if rivals := [files for files in found.values() if len(files) > 1]:
@@ -101,30 +109,12 @@ def _in_folder(folders: Mapping[str, Path]) -> Iterator[Input]:
 
 
 def _in_manifest(
-    path: Path, directory: Path | None, group: str | None
+    path: Path, directory: Path | None, group: str | None, labelled: bool
 ) -> Iterator[Input]:
-    finder = Finder((directory or path.parent).absolute())
-    rows, is_empty = read_table(path, ["filename", *(["group"] if group else [])]), True
-    for number, cells in rows:
-        try:
-            if group and labels.group(cells["group"]) != group:
-                continue
-            paths = {
-                c: finder.find(cells[k])
-                for c, k in FILE_COLUMNS.items()
-                if cells.get(k)
-            }
-            if COLOUR not in paths:
-                raise PadError("the filename is empty. Fill it in.")
-            is_attack = bool(labels.attack_type(cells.get("attack_type", "")))
-            subject = labels.fold(cells.get("subject") or str(paths[COLOUR].parent))
-            yield Input(cells["filename"], Recording(paths), subject, is_attack)
-        except PadError as error:
-            yield Input(cells["filename"], None, fault=f"{path}, row {number}: {error}")
-        is_empty = False
-    if is_empty:
-        yield Input(
-            str(path),
-            None,
-            fault=f"it lists no capture{f' of {group}' if group else ''}",
-        )
+    optional = ["subject", "attack_type"] if labelled else []
+    rows = read_manifest(path, directory, ["group"] if group else [], optional)
+    if not (chosen := [row for row in rows if row.group == (group or "")]):
+        yield Input(str(path), None, fault=f"it lists no capture of {group}")
+    for row in chosen:
+        subject = row.subject or str(row.paths[COLOUR].parent)
+        yield Input(row.filename, Recording(row.paths), subject, bool(row.attack_type))

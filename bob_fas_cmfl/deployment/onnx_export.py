@@ -18,6 +18,7 @@ from bob_fas_cmfl.channels import count_planes
 from bob_fas_cmfl.deployment.detector import Detector
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.files import whole_file
+from bob_fas_cmfl.ownership import ONNX
 from bob_fas_cmfl.preprocessing.cropper import FaceCropper
 from bob_fas_cmfl.preprocessing.normalizer import MADNormalizer
 
@@ -71,7 +72,7 @@ def export_onnx(detector: Detector, path: Path) -> float:
     onnx.helper.set_model_props(
         graph, {"bob_fas_cmfl": json.dumps(_describe(detector, heads))}
     )
-    with whole_file(path) as draft:
+    with whole_file(path, ONNX) as draft:
         draft.write_bytes(graph.SerializeToString())
         del graph, program
         gap = _largest_gap(draft, faces, expected)
@@ -94,7 +95,7 @@ def _test_faces(planes: int, size: tuple[int, ...]) -> np.ndarray:
 
 def _largest_gap(path: Path, faces: np.ndarray, expected: np.ndarray) -> float:
     """Past 1, the gap is a share of the score: float32 has only so many digits."""
-    import onnxruntime  # Importing the networks has turned its telemetry off.
+    import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])

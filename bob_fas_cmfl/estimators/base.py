@@ -24,6 +24,7 @@ from bob_fas_cmfl.networks.tensor_files import TensorFile, trained_method
 from bob_fas_cmfl.networks.timm_encoder import timm_weights
 from bob_fas_cmfl.networks.weights import CATALOGUE, Weights, WeightSet, locate
 from bob_fas_cmfl.parameters import Rule, enforce, one_of, whole
+from bob_fas_cmfl.threads import torch_defaults
 from bob_fas_cmfl.training.batches import Rows, Selection, map_batches
 from bob_fas_cmfl.training.runtime import PRECISIONS, Runtime
 from bob_fas_cmfl.training.scorers import scorer
@@ -184,6 +185,7 @@ class NeuralEstimator(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
         """Say whether ``fit`` reads any face."""
         return True
 
+    @torch_defaults()
     def fit(self, X: Rows, y: Any = None, subjects: Any = None) -> NeuralEstimator:
         """Train from the starting weights. One-class methods skip every attack.
 
@@ -260,6 +262,7 @@ class NeuralEstimator(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
         """Return the embeddings, N x D."""
         return self._apply(lambda network: network.embed, X, self.channels)
 
+    @torch_defaults()
     def _apply(
         self, part: Callable[[Any], Any], X: Rows, channels: Sequence[str]
     ) -> np.ndarray:

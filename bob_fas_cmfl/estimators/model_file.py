@@ -18,8 +18,11 @@ from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.estimators.base import NeuralEstimator
 from bob_fas_cmfl.files import whole_file
 from bob_fas_cmfl.networks.tensor_files import WithoutRandomStart, trained_method
+from bob_fas_cmfl.ownership import MODEL, Proof
+from bob_fas_cmfl.process import importing_politely
 from bob_fas_cmfl.registry import describe, rebuild, transformer
 from bob_fas_cmfl.sealed import checksum
+from bob_fas_cmfl.threads import torch_defaults
 
 FORMAT_VERSION = 1
 _METADATA_KEY = "bob_fas_cmfl"
@@ -35,7 +38,21 @@ def save_model(
     path: str | os.PathLike[str],
     preprocessing: Mapping[str, Any] | None = None,
 ) -> None:
-    """Write a fitted estimator, with a description of the steps that crop its faces."""
+    """Write a fitted estimator, with a description of the steps that crop its faces.
+
+    An existing file is replaced only if it is a model file too.
+    """
+    write_model(estimator, Path(path), MODEL, preprocessing)
+
+
+@torch_defaults()
+def write_model(
+    estimator: NeuralEstimator,
+    path: Path,
+    proof: Proof,
+    preprocessing: Mapping[str, Any] | None = None,
+) -> None:
+    """Write the model file, replacing only what ``proof`` shows to be ours."""
     if not can_save(estimator):
         raise PadError(
             f"A model file cannot describe {type(estimator).__name__}: it holds one "
@@ -60,10 +77,12 @@ def save_model(
     # One key, since several are written in an order that varies.
     sealed = {**json.loads(text), "crc": _checksum(tensors, text)}
     metadata = {_METADATA_KEY: json.dumps(sealed)}
-    with whole_file(Path(path)) as draft:
+    with whole_file(path, proof) as draft:
         save_file(tensors, draft, metadata)
 
 
+@importing_politely()
+@torch_defaults()
 def load_model(path: str | os.PathLike[str]) -> NeuralEstimator:
     """Return the fitted estimator in a model file. Nothing is downloaded or run.
 

@@ -24,6 +24,7 @@ from bob_fas_cmfl.networks.densities import (
     Nearness,
 )
 from bob_fas_cmfl.parameters import POSITIVE, Rule, whole
+from bob_fas_cmfl.threads import torch_defaults
 from bob_fas_cmfl.training.batches import Rows, embed_all
 
 #: Given a function that computes features, returns them, perhaps from a cache.
@@ -76,6 +77,7 @@ class ShallowEstimator(OneClassEstimator):
         self.fit_density(network.head, features.astype(np.float64))
         return []
 
+    @torch_defaults()
     def head_scores(self, X: Rows, memory: Memory = _compute) -> dict[str, np.ndarray]:
         """Return the one head's scores. ``memory`` can stand in for the encoder."""
         features = torch.from_numpy(memory(lambda: self.transform(X)))

@@ -19,6 +19,7 @@ from bob_fas_cmfl.evaluation.intervals import CONFIDENCE
 from bob_fas_cmfl.evaluation.score_files import ScoredRun
 from bob_fas_cmfl.evaluation.tables import Table
 from bob_fas_cmfl.files import write_text
+from bob_fas_cmfl.ownership import FIGURES, PAGE
 
 #: Given a run's folder and names of captures, returns a JPEG for those that it can.
 FaceFinder = Callable[[Path, Sequence[str]], Mapping[str, bytes]]
@@ -153,9 +154,9 @@ class Report:
 
     def save(self, page: Path, find_faces: FaceFinder | None = None) -> None:
         """Write the page, and the JSON beside it."""
-        write_text(page, self.html(find_faces))
+        write_text(page, self.html(find_faces), PAGE, has_faces=bool(find_faces))
         text = json.dumps(_finite(self.as_json()), indent=2, allow_nan=False)
-        write_text(page.with_suffix(".json"), f"{text}\n")
+        write_text(page.with_suffix(".json"), f"{text}\n", FIGURES)
 
 
 def _names(folders: Sequence[Path]) -> list[str]:

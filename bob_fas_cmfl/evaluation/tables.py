@@ -13,6 +13,7 @@ import pandas as pd
 from tabulate import tabulate
 
 from bob_fas_cmfl.files import write_for_spreadsheets, write_text
+from bob_fas_cmfl.ownership import Receipt
 
 _LATEX = str.maketrans(
     {
@@ -83,12 +84,22 @@ class Table:
         """Write ``name`` as ``.txt``, ``.tex``, ``.rst`` and ``.csv``."""
         texts = {"txt": self.text(), "tex": self.latex(), "rst": self.rst()}
         for suffix, text in texts.items():
-            write_text(folder / f"{name}.{suffix}", f"{text}\n")
+            write_text(folder / f"{name}.{suffix}", f"{text}\n", _receipt(folder))
         cells = pd.DataFrame(self.rows, columns=self.header)
-        write_for_spreadsheets(folder / f"{name}.csv", cells)
+        write_for_spreadsheets(folder / f"{name}.csv", cells, _receipt(folder))
+
+    @staticmethod
+    def check_place(folder: Path, name: str) -> None:
+        """Refuse now what :meth:`save` would refuse after hours of runs."""
+        for suffix in ("txt", "tex", "rst", "csv"):
+            _receipt(folder).check(folder / f"{name}.{suffix}")
 
     def _all_rows(self) -> list[Sequence[str]]:
         return [self.header, *self.rows]
+
+
+def _receipt(folder: Path) -> Receipt:
+    return Receipt("an unedited table of a grid", folder / ".bob_fas_cmfl-tables")
 
 
 def one_line(text: str) -> str:

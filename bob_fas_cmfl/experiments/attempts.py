@@ -11,7 +11,6 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from bob_fas_cmfl.errors import PadError
-from bob_fas_cmfl.files import write_text
 
 MAX_DEATHS = 3
 _folder: ContextVar[Path | None] = ContextVar("attempts", default=None)
@@ -36,7 +35,7 @@ def attempt(key: str, refusal: PadError) -> Iterator[None]:
     if len(list(folder.glob(f"{key}.*"))) >= MAX_DEATHS:
         raise refusal
     mark = folder / f"{key}.{uuid.uuid4().hex}"
-    write_text(mark, "")
+    mark.touch()
     try:
         yield
     finally:

@@ -7,12 +7,14 @@ from pathlib import Path
 
 from bob.pipelines import Sample
 from PIL import Image, ImageDraw
+from PIL.PngImagePlugin import PngInfo
 
 from bob_fas_cmfl.captures.capture import spread
 from bob_fas_cmfl.channels import PLANES
 from bob_fas_cmfl.experiments.faces import Face
 from bob_fas_cmfl.experiments.frames import Frames
 from bob_fas_cmfl.files import whole_file
+from bob_fas_cmfl.ownership import PICTURE, PICTURE_MARK
 from bob_fas_cmfl.preprocessing.annotator import FaceAnnotator
 from bob_fas_cmfl.preprocessing.cropper import FaceCropper
 from bob_fas_cmfl.preprocessing.normalizer import MADNormalizer
@@ -44,8 +46,11 @@ def write_contact_sheet(groups: Mapping[str, Sequence[Sample]], path: Path) -> N
         caption = f"{group}: {sample.pai or 'bona fide'}\n{str(sample.key)[-21:]}"
         row, column = divmod(position, _COLUMNS)
         sheet.paste(_tile(face, channels, caption), (column * width, row * height))
-    with whole_file(path) as draft:
-        sheet.save(draft, Image.registered_extensions()[path.suffix.lower()])
+    tags = PngInfo()
+    tags.add_text("Software", PICTURE_MARK)
+    kind = Image.registered_extensions()[path.suffix.lower()]
+    with whole_file(path, PICTURE, has_faces=True) as draft:
+        sheet.save(draft, kind, pnginfo=tags, comment=PICTURE_MARK)
 
 
 def _variety(samples: Sequence[Sample]) -> list[Sample]:

@@ -21,7 +21,7 @@ def write_crop_index(folder: RunFolder, scored: Sequence[Sample]) -> None:
     files = {s.video_key: file for s in scored if (file := vars(s).get("crops"))}
     if files:
         index = {key: os.path.relpath(file, folder.path) for key, file in files.items()}
-        write_text(folder.crops, json.dumps(index))
+        write_text(folder.crops, json.dumps(index), folder.receipt)
 
 
 def find_faces(run: Path, captures: Sequence[str]) -> dict[str, bytes]:

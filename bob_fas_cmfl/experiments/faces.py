@@ -29,19 +29,22 @@ class Face:
         Why a channel is absent.
     store
         The pixels, or the file that holds them.
+    thumbnail
+        The whole frame in 256 bytes, by which near-equal frames are found.
     """
 
     index: int
     digests: Mapping[str, str]
     faults: Mapping[str, str]
     store: Mapping[str, np.ndarray] | Path
+    thumbnail: bytes = b""
 
     @classmethod
-    def of(cls, frame: Frame) -> "Face":
+    def of(cls, frame: Frame, thumbnail: bytes) -> "Face":
         """Keep a processed frame in memory."""
         images = {c: np.ascontiguousarray(image) for c, image in frame.images.items()}
         digests = {name: _pixel_digest(image) for name, image in images.items()}
-        return cls(frame.index, digests, frame.faults, images)
+        return cls(frame.index, digests, frame.faults, images, thumbnail)
 
     @property
     def file(self) -> Path | None:
@@ -101,7 +104,8 @@ def write_faces(faces: Sequence[Face], path: Path) -> list[Face]:
         if not isinstance(face.store, Path)
         for name, image in face.store.items()
     }
-    write_sealed(path, tensors, [(f.index, f.digests, f.faults) for f in faces])
+    values = [(f.index, f.digests, f.faults, f.thumbnail.hex()) for f in faces]
+    write_sealed(path, tensors, values)
     return [replace(face, store=path) for face in faces]
 
 
@@ -109,4 +113,7 @@ def read_faces(path: Path) -> list[Face] | None:
     """Return handles on a file's faces, or ``None`` if it is absent or damaged."""
     if (saved := read_sealed(path)) is None:
         return None
-    return [Face(index, digests, faults, path) for index, digests, faults in saved[1]]
+    return [
+        Face(index, digests, faults, path, bytes.fromhex("".join(thumbnail)))
+        for index, digests, faults, *thumbnail in saved[1]  # 0.3.0 kept no thumbnail.
+    ]

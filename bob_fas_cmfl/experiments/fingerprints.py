@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _PACKAGE = Path(__file__).parents[1]
 _CROP_CODE = ("captures", "databases", "preprocessing", "experiments/faces.py")
-_CROP_LIBRARIES = ("av", "facenet-pytorch", "pillow", "torch")
+_CROP_LIBRARIES = ("av", "facenet-pytorch", "pillow", "pillow-heif", "torch")
 _MODEL_CODE = ("networks", "training", "estimators")
 _RUN_CODE = ("experiments/adapter.py", "experiments/frames.py")
 

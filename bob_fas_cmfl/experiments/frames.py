@@ -12,6 +12,7 @@ from bob.pipelines import Sample
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from bob_fas_cmfl.captures.capture import Capture
+from bob_fas_cmfl.captures.memory_budget import room_for
 from bob_fas_cmfl.captures.opening import BobSource, open_capture
 from bob_fas_cmfl.channels import COLOUR
 from bob_fas_cmfl.errors import CaptureError
@@ -110,12 +111,15 @@ def _crop(capture: Capture) -> tuple[list[Face], bool]:
         f"reading it crashed {MAX_DEATHS} workers; export it again, or scale it down"
     )
     try:
-        with attempt(
-            digest(source.name if isinstance(source, BobSource) else source), deadly
+        with (
+            attempt(
+                digest(source.name if isinstance(source, BobSource) else source), deadly
+            ),
+            room_for(source.frame_pixels()),
         ):
             for frame in source.read(capture.indices):
                 all_read = all_read and not frame.faults
-                faces.append(Face.of(capture.process(frame)))
+                faces.append(Face.of(capture.process(frame), frame.thumbnail()))
     except CaptureError as error:
         return [Face(0, {}, {COLOUR: str(error)}, {})], False
     return faces, all_read

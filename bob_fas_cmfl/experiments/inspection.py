@@ -1,8 +1,10 @@
 """Looking a task over for whatever would spoil a long run."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from bob.pipelines import Sample
@@ -10,7 +12,9 @@ from dask.system import CPU_COUNT
 from tabulate import tabulate
 
 from bob_fas_cmfl.captures.capture import Source
+from bob_fas_cmfl.captures.memory_budget import room_for
 from bob_fas_cmfl.databases.base import GROUPS, PadDatabase
+from bob_fas_cmfl.databases.leaks import near_equal
 from bob_fas_cmfl.errors import CaptureError, PadError, first_few
 from bob_fas_cmfl.experiments.frames import with_capture
 from bob_fas_cmfl.experiments.task import Task
@@ -32,6 +36,8 @@ class Inspection:
     samples: dict[str, list[Sample]] = field(default_factory=dict)
     published: dict[str, dict[str, int]] = field(default_factory=dict)
     databases: list[dict[str, Any]] = field(default_factory=list)
+    near_equal: list[str] = field(default_factory=list)
+    shared_subjects: list[str] = field(default_factory=list)
     faults: dict[str, list[str]] = field(
         default_factory=lambda: {kind: [] for kind in _FAULT_TITLES}
     )
@@ -46,8 +52,9 @@ class Inspection:
         for database in {id(d): d for g in GROUPS for d in task.databases(g)}.values():
             if isinstance(database, PadDatabase):
                 inspection._describe(database)
-        samples = [sample for group in GROUPS for sample in inspection.samples[group]]
-        inspection.faults["unreadable"] = _unreadable([s.data.source for s in samples])
+        thumbnails, inspection.faults["unreadable"] = first_frames(inspection.samples)
+        inspection.near_equal = near_equal(thumbnails)
+        inspection.shared_subjects = task.shared_subjects(inspection.samples)
         return inspection
 
     def _list_group(self, task: Task, group: str) -> None:
@@ -96,6 +103,9 @@ class Inspection:
         """Return everything that was found."""
         return {
             **{group: self.counts(group) for group in self.samples},
+            "attack_types": {g: _attack_types(s) for g, s in self.samples.items()},
+            "near_equal": self.near_equal,
+            "shared_subjects": self.shared_subjects,
             "published": self.published,
             "databases": self.databases,
             "faults": self.faults,
@@ -125,8 +135,15 @@ class Inspection:
             for kind, found in self.faults.items()
             if found
         ]
-        parts = ["\n".join(lines), table, *(faults or ["No faults found."])]
-        return "\n\n".join(filter(None, parts))
+        parts = [
+            "\n".join(lines),
+            table,
+            self.samples and describe_classes(self.samples),
+            self.shared_subjects and remark_on_subjects(self.shared_subjects),
+            self.near_equal and remark_on_near_equal(self.near_equal),
+            *(faults or ["No faults found."]),
+        ]
+        return "\n\n".join(part for part in parts if part)
 
     def _against_published(self, group: str, name: str) -> str:
         count = self.counts(group)[name]
@@ -134,24 +151,66 @@ class Inspection:
         return str(count) if due is None else f"{count} of {due}"
 
 
-def _unreadable(sources: Sequence[Source]) -> list[str]:
-    chunks = [sources[start : start + 32] for start in range(0, len(sources), 32)]
+def describe_classes(groups: Mapping[str, Sequence[Sample]]) -> str:
+    """List every attack type with its count, so that a misread label shows."""
+    samples = [sample for group in groups.values() for sample in group]
+    types = _attack_types(samples)
+    listed = ", ".join(f"{count} {name!r}" for name, count in types.items())
+    bona_fide = len(samples) - sum(types.values())
+    return f"Captures: {bona_fide} bona fide. Attacks: {listed or 'none'}."
+
+
+def _attack_types(samples: Sequence[Sample]) -> dict[str, int]:
+    attacks = (s for s in samples if not s.is_bonafide)
+    types = Counter(str(vars(s).get("pai") or s.attack_type) for s in attacks)
+    return dict(sorted(types.items()))
+
+
+def remark_on_subjects(lines: Sequence[str]) -> str:
+    """Warn of names that two databases have in different groups."""
+    return (
+        f"The databases have {len(lines)} subject names in common. If those are the "
+        f"same people, the error rates look better than they are:\n{first_few(lines)}"
+    )
+
+
+def remark_on_near_equal(lines: Sequence[str]) -> str:
+    """Warn of captures that nearly repeat one in another group."""
+    return (
+        f"{len(lines)} captures nearly repeat a frame of another group. If they show "
+        "the same person, the error rates look better than they are; give them one "
+        f"subject and one group:\n{first_few(lines)}"
+    )
+
+
+def first_frames(
+    groups: Mapping[str, Sequence[Sample]],
+) -> tuple[dict[str, list[tuple[str, bytes]]], list[str]]:
+    """Read each capture's first frame. Return the thumbnails, and every fault."""
+    listed = [(g, with_capture(s)) for g, samples in groups.items() for s in samples]
+    chunks = [listed[start : start + 32] for start in range(0, len(listed), 32)]
+    thumbnails: dict[str, list[tuple[str, bytes]]] = {group: [] for group in groups}
     reasons: dict[str, None] = {}
     with (
         ThreadPoolExecutor(CPU_COUNT) as pool,
-        progress_bar("Open files", len(sources), "capture") as bar,
+        progress_bar("Open files", len(listed), "capture") as bar,
     ):
-        results = pool.map(lambda chunk: list(map(_probe, chunk)), chunks)
-        for result in results:
-            reasons.update({reason: None for found in result for reason in found})
-            bar.update(len(result))
-    return list(reasons)
+        results = pool.map(lambda c: [_probe(s.data.source) for _, s in c], chunks)
+        for (group, sample), (thumbnail, faults) in zip(
+            listed, chain.from_iterable(results), strict=True
+        ):
+            thumbnails[group].append((sample.key, thumbnail))
+            reasons.update(dict.fromkeys(faults))
+            bar.update()
+    return thumbnails, list(reasons)
 
 
-def _probe(source: Source) -> list[str]:
+def _probe(source: Source) -> tuple[bytes, list[str]]:
     if not all(file.exists() for file in source.files):
-        return []  # These are listed as absent.
+        return b"", []  # These are listed as absent.
     try:
-        return list(source.probe().values())
+        with room_for(source.frame_pixels()):
+            frame = source.probe()
+            return frame.thumbnail(), list(frame.faults.values())
     except CaptureError as error:
-        return [str(error)]
+        return b"", [str(error)]

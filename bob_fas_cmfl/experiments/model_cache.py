@@ -1,6 +1,5 @@
 """Trained models in the cache, with their checkpoints and their finished scores."""
 
-import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,9 +10,10 @@ from filelock import FileLock, Timeout
 
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.estimators.base import NeuralEstimator
-from bob_fas_cmfl.estimators.model_file import load_model, model_checksum, save_model
+from bob_fas_cmfl.estimators.model_file import load_model, model_checksum, write_model
 from bob_fas_cmfl.experiments.attempts import MAX_DEATHS, attempt
 from bob_fas_cmfl.experiments.fingerprints import digest, file_state
+from bob_fas_cmfl.ownership import KEYED
 from bob_fas_cmfl.progress import say
 from bob_fas_cmfl.sealed import read_sealed, write_sealed
 from bob_fas_cmfl.training.checkpoints import resumable
@@ -64,7 +64,7 @@ class CachedModel:
             start = digest(key, file_state(checkpoint))
             with attempt(start, training_keeps_dying()), resumable(checkpoint):
                 fit()
-            save_model(estimator, path)
+            write_model(estimator, path, KEYED)
             checkpoint.unlink(missing_ok=True)
             return cls(path, model_checksum(path), reused=False)
 
@@ -79,9 +79,9 @@ class CachedModel:
 
     def delete(self) -> None:
         """Remove the model and its scores."""
-        for suffix in (".safetensors", ".lock"):
-            self.path.with_suffix(suffix).unlink(missing_ok=True)
-        shutil.rmtree(self._scores, ignore_errors=True)
+        lock = self.path.with_suffix(".lock")
+        for file in (self.path, lock, *self._scores.glob("*")):
+            KEYED.remove(file)
 
     @property
     def _scores(self) -> Path:

@@ -126,6 +126,7 @@ class PadPipeline(AdjustablePipeline):
         """Do the work of ``fit`` without its checks, into ``classifier_``."""
         self.workplace_, scheduler = workplace, workplace.scheduler
         self.timings_: dict[str, float] = {}
+        self.thumbnails_: dict[str, list[tuple[str, bytes]]] = {}
         classifier = self.classifier(workplace.cache, workplace.models)
         self.training_frames_ = self.crop(self.lesson(samples), "train")
         _check_survivors(self.training_frames_, classifier)
@@ -148,7 +149,9 @@ class PadPipeline(AdjustablePipeline):
         """Return one sample for each chosen frame of each capture."""
         cropping = self.cropping(self.workplace_.cache)
         with self._timing(f"crop {group}"):
-            return self.workplace_.crop(cropping, samples, f"Crop {group}")
+            frames = self.workplace_.crop(cropping, samples, f"Crop {group}")
+        self.thumbnails_[group] = [(f.video_key, f.data.thumbnail) for f in frames]
+        return frames
 
     def cropping(self, cache: Path | None) -> Pipeline:
         """Return the steps up to and including ``frames``, as one step on samples."""

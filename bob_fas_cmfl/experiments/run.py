@@ -13,11 +13,17 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from bob_fas_cmfl.databases.base import Samples
+from bob_fas_cmfl.databases.leaks import near_equal
 from bob_fas_cmfl.databases.manifest import Manifest
 from bob_fas_cmfl.errors import PadError, first_few, unknown_name
 from bob_fas_cmfl.evaluation.rates import settle_criterion
 from bob_fas_cmfl.experiments.crop_index import write_crop_index
 from bob_fas_cmfl.experiments.foreign_runner import ForeignRunner
+from bob_fas_cmfl.experiments.inspection import (
+    describe_classes,
+    remark_on_near_equal,
+    remark_on_subjects,
+)
 from bob_fas_cmfl.experiments.outcome import Outcome
 from bob_fas_cmfl.experiments.pipeline import PadPipeline
 from bob_fas_cmfl.experiments.run_folder import RunFolder
@@ -30,6 +36,7 @@ from bob_fas_cmfl.experiments.score_tables import (
 from bob_fas_cmfl.experiments.task import Task
 from bob_fas_cmfl.experiments.workplace import Workplace
 from bob_fas_cmfl.files import write_for_spreadsheets
+from bob_fas_cmfl.ownership import is_among
 from bob_fas_cmfl.progress import say
 
 _PACKAGES = ("bob_fas_cmfl", "bob.pad.base", "torch", "numpy", "scikit-learn", "dask")
@@ -88,6 +95,9 @@ class Experiment:
         has_attacks = dev is None or not all(sample.is_bonafide for sample in dev)
         settle_criterion(self.criterion, has_attacks)
         self.runner.prepare(self.task, self.training, self.scored)
+        say(describe_classes(self.samples))
+        if subjects := self.task.shared_subjects(self.samples):
+            say(remark_on_subjects(subjects))
 
     def run(
         self,
@@ -110,9 +120,12 @@ class Experiment:
         failed = self.runner.failed_in_training()
         in_training = {"train": score_table(failed, [])} if failed else {}
         failures = failure_table({**in_training, **tables})
-        write_for_spreadsheets(folder.failures, failures)
+        write_for_spreadsheets(folder.failures, failures, folder.receipt)
 
         outcome = Outcome(folder, tables, failures, self.criterion, pooled)
+        twins = near_equal(self.runner.thumbnails(self.samples))
+        if twins:
+            say(remark_on_near_equal(twins))
         frames = self.runner.frame_counts(*self.samples.values())
         if keep_model:
             outcome.no_model_reason = self.runner.save_model(outcome, frames)
@@ -121,6 +134,7 @@ class Experiment:
             {
                 **self._record(outcome, timings),
                 "frames": frames,
+                "near_equal": twins,
                 "fingerprint": fingerprint,
             }
         )
@@ -129,19 +143,13 @@ class Experiment:
     def _start_folder(self, folder: RunFolder) -> None:
         databases = (self.task.target, *self.task.sources)
         manifests = [db for db in databases if isinstance(db, Manifest)]
-        for manifest in manifests:
-            if (
-                manifest.chooses_groups
-                and manifest.path.resolve() == folder.split.resolve()
-            ):
-                raise PadError(
-                    f"The run would save its split over the manifest {manifest.path}. "
-                    "Rename that file, or choose another folder with -o."
-                )
-        folder.set_aside_results(keep=[manifest.path for manifest in manifests])
+        inputs = [manifest.path for manifest in manifests]
         split = [m.as_table() for m in manifests if m.chooses_groups]
+        if split and is_among(folder.split, inputs):
+            folder.receipt.check(folder.split, inputs)
+        folder.start(inputs)
         if split:
-            write_for_spreadsheets(folder.split, pd.concat(split))
+            write_for_spreadsheets(folder.split, pd.concat(split), folder.receipt)
             say(f"Subjects were split by seed; see {folder.split}.")
 
     def _record(self, outcome: Outcome, timings: dict[str, float]) -> dict[str, Any]:

@@ -9,7 +9,8 @@ from bob.pipelines import Sample
 
 from bob_fas_cmfl.captures.capture import DEFAULT_FRAMES
 from bob_fas_cmfl.databases.base import Samples
-from bob_fas_cmfl.estimators.model_file import can_save, save_model
+from bob_fas_cmfl.estimators.model_file import can_save, write_model
+from bob_fas_cmfl.experiments.inspection import first_frames
 from bob_fas_cmfl.experiments.outcome import Outcome
 from bob_fas_cmfl.experiments.pipeline import PadPipeline
 from bob_fas_cmfl.experiments.task import Task
@@ -46,6 +47,10 @@ class Runner(ABC):
         self, training: Samples, groups: Groups, workplace: Workplace
     ) -> Scored:
         """Do the work."""
+
+    def thumbnails(self, groups: Groups) -> dict[str, list[tuple[str, bytes]]]:
+        """Return each group's thumbnails, with the names of their captures."""
+        return first_frames(groups)[0]
 
     def failed_in_training(self) -> list[Sample]:
         """Return the training frames that failed, each with its ``failure``."""
@@ -98,6 +103,9 @@ class PadRunner(Runner):
         scored = {g: pipeline.score_group(s, g, self.method) for g, s in groups.items()}
         return scored, pipeline.timings_
 
+    def thumbnails(self, groups: Groups) -> dict[str, list[tuple[str, bytes]]]:
+        return self.pipeline.thumbnails_
+
     def failed_in_training(self) -> list[Sample]:
         channels = self.pipeline.classifier_.channels
         return [
@@ -118,9 +126,8 @@ class PadRunner(Runner):
         network.thresholds_ = outcome.head_thresholds
         outcome.licence = network.licence_
         frames = max(frame_counts, default=DEFAULT_FRAMES)
-        save_model(
-            network, outcome.folder.model, {"steps": described, "frames": frames}
-        )
+        folder, preprocessing = outcome.folder, {"steps": described, "frames": frames}
+        write_model(network, folder.model, folder.receipt, preprocessing)
         return None
 
     def record(self) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """Spreading a step over threads or Dask, or not, with a progress bar either way."""
 
 import sys
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
@@ -126,8 +125,6 @@ class Scheduler:
             pending[future] = position, losses
             return future
 
-        # Without a cache, the graph is the only way to the workers.
-        warnings.filterwarnings("ignore", message="Sending large graph")
         try:
             if len(work) > _SMALL_BYTES and len(parts) > 1:
                 work = client.submit(bytes, work, **options)

@@ -9,7 +9,9 @@ from typing import Any
 from bob.pipelines import Sample
 
 from bob_fas_cmfl.captures.capture import Capture
-from bob_fas_cmfl.databases.base import PadDatabase, Samples, in_several_groups
+from bob_fas_cmfl.databases.base import PadDatabase, Samples
+from bob_fas_cmfl.databases.labels import person
+from bob_fas_cmfl.databases.leaks import Member, in_several_groups, shared_files
 from bob_fas_cmfl.errors import PadError
 
 
@@ -73,13 +75,31 @@ class Task:
 
     def shared_files(self, groups: Mapping[str, Sequence[Sample]]) -> list[str]:
         """Return a line for each file that two databases put in different groups."""
-        return in_several_groups(
-            (file, group)
+        members = [
+            Member(capture.source, group, self._is_published(group))
             for group, samples in (groups.items() if self.sources else ())
             for sample in samples
             if isinstance(capture := vars(sample).get("data"), Capture)
-            for file in capture.source.files
+        ]
+        return shared_files(members)
+
+    def shared_subjects(self, groups: Mapping[str, Sequence[Sample]]) -> list[str]:
+        """Return a line for each name that two databases put in different groups.
+
+        They may be different people, so that is no fault. Published datasets all count
+        their subjects from 1, and are not compared with each other.
+        """
+        if not self.sources or all(map(self._is_published, groups)):
+            return []
+        names: dict[object, str] = {}
+        return in_several_groups(
+            (names.setdefault(person(name), f"subject {name!r}"), group)
+            for group, samples in groups.items()
+            for name in dict.fromkeys(s.subject.partition("/")[2] for s in samples)
         )
+
+    def _is_published(self, group: str) -> bool:
+        return all(getattr(db, "is_published", True) for db in self.databases(group))
 
     def check_channels(self, group: str, channels: Sequence[str]) -> None:
         """Refuse a group whose databases lack these channels."""

@@ -19,7 +19,7 @@ class OwnNetwork(Network):
         return self.forward(faces)
 
     def forward(self, faces: Tensor) -> Tensor:
-        logits = self.module(faces / 255)
+        logits = self.module(faces.contiguous() / 255)
         if logits.shape[1:] != (1,):
             raise PadError(
                 f"The module from build_module gives {tuple(logits.shape)} for "

@@ -40,7 +40,10 @@ class TensorFile:
         try:
             if path.suffix == ".safetensors":
                 return cls(path, load_file(path))
-            with torch.serialization.safe_globals(_NUMPY_NUMBERS):
+            # Leaving the block would also remove those that the host had allowed.
+            allowed = torch.serialization.get_safe_globals()
+            added = [kind for kind in _NUMPY_NUMBERS if kind not in allowed]
+            with torch.serialization.safe_globals(added):
                 saved = torch.load(path, map_location="cpu", weights_only=True)
             return cls(path, _unwrap(saved))
         except Exception as error:  # Damaged files raise every kind of exception.
@@ -80,19 +83,25 @@ class TensorFile:
 
 
 class WithoutRandomStart(TorchFunctionMode):
-    """Leaves the weights of new layers unset. Drawing them can take seconds.
+    """Leaves the weights of new layers unset, and torch's random state as it is.
 
-    On torch's meta device, a buffer that no file holds would be left unset too.
+    Drawing them can take seconds. On torch's meta device, a buffer that no file holds
+    would be left unset too.
     """
 
-    _DRAWS = (Tensor.normal_, Tensor.uniform_, nn.init.kaiming_uniform_)
+    _FILLS = (
+        *(Tensor.normal_, Tensor.uniform_),
+        *(nn.init.normal_, nn.init.uniform_, nn.init.kaiming_uniform_),
+    )
+    _DRAWS = (torch.rand, torch.randn, torch.randint, torch.randperm)
 
     def __torch_function__(
         self, func: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        if func in self._DRAWS:
+        if func in self._FILLS:
             return args[0] if args else kwargs["tensor"]
-        return func(*args, **(kwargs or {}))
+        own = {"generator": torch.Generator()} if func in self._DRAWS else {}
+        return func(*args, **{**own, **(kwargs or {})})
 
 
 def _unwrap(saved: dict[str, Any]) -> State:

@@ -11,6 +11,9 @@ import torch
 from filelock import FileLock
 
 from bob_fas_cmfl.errors import PadError
+from bob_fas_cmfl.files import whole_file
+from bob_fas_cmfl.networks.tensor_files import TensorFile
+from bob_fas_cmfl.ownership import NEW_ONLY
 
 Weights = str | os.PathLike[str] | None
 
@@ -33,7 +36,7 @@ class WeightSet:
     licence
         Its terms.
     hub
-        Its repository and path on the Hugging Face hub, if it is there.
+        Its repository, path and revision on the Hugging Face hub, if it is there.
     sha256
         The start of its checksum, if known.
     automatic
@@ -43,17 +46,22 @@ class WeightSet:
     filename: str
     url: str
     licence: str = NO_LICENCE
-    hub: tuple[str, str] | None = None
+    hub: tuple[str, str, str] | None = None
     sha256: str = ""
     automatic: bool = True
 
 
 def on_hub(
-    repository: str, path: str, filename: str, licence: str, sha256: str = ""
+    repository: str,
+    path: str,
+    filename: str,
+    licence: str,
+    sha256: str = "",
+    revision: str = "main",
 ) -> WeightSet:
     """Describe a file on the Hugging Face hub."""
-    url = f"https://huggingface.co/{repository}/resolve/main/{path}"
-    return WeightSet(filename, url, licence, (repository, path), sha256)
+    url = f"https://huggingface.co/{repository}/resolve/{revision}/{path}"
+    return WeightSet(filename, url, licence, (repository, path, revision), sha256)
 
 
 CATALOGUE = {
@@ -78,6 +86,7 @@ CATALOGUE = {
             "vgg16.tv_in1k.safetensors",
             IMAGENET_LICENCE,
             "57b026918159a6bf9faf8405c3a551903768e7138989d9c6224a14227203fad8",
+            revision="b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
         ),
     },
     "dinov2-small": {
@@ -87,6 +96,7 @@ CATALOGUE = {
             "dinov2-small.safetensors",
             DINOV2_LICENCE,
             "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+            revision="ed25f3a31f01632728cabb09d1542f84ab7b0056",
         ),
     },
     "lightcnn29": {
@@ -138,26 +148,35 @@ def _obtain(wanted: WeightSet) -> Path:
     if wanted.sha256 and not _checksum(place, place.stat().st_ctime_ns).startswith(
         wanted.sha256
     ):
-        raise PadError(f"{place} is not the published file. Delete it. {remedy}")
+        # The hub's cache holds a link, and would restore it from the damaged file.
+        raise PadError(
+            f"{place.resolve()} is not the published file. Delete it, and run this "
+            f"again. Or: {remedy}"
+        )
     return place
 
 
-def _from_hub(repository: str, path: str) -> Path:
+def _from_hub(repository: str, path: str, revision: str) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    cached = try_to_load_from_cache(repository, path)
-    return Path(
-        cached if isinstance(cached, str) else hf_hub_download(repository, path)
-    )
+    cached = try_to_load_from_cache(repository, path, revision=revision)
+    if isinstance(cached, str):
+        return Path(cached)
+    # The client's own header reports which programs are installed.
+    headers = {"user-agent": "bob_fas_cmfl"}
+    return Path(hf_hub_download(repository, path, revision=revision, headers=headers))
 
 
 def _from_url(wanted: WeightSet, place: Path) -> Path:
     place.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{place}.lock"):  # Whoever waited here finds the file done.
         if not place.is_file():
-            torch.hub.download_url_to_file(
-                wanted.url, str(place), wanted.sha256 or None
-            )
+            with whole_file(place, NEW_ONLY) as draft:
+                torch.hub.download_url_to_file(
+                    wanted.url, str(draft), wanted.sha256 or None
+                )
+                if not wanted.sha256:  # torch takes a broken connection for the end.
+                    TensorFile.read(draft)
     return place
 
 

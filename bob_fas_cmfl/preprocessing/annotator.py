@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,8 @@ from bob_fas_cmfl.captures.capture import Frame, Landmarks
 from bob_fas_cmfl.channels import COLOUR
 from bob_fas_cmfl.parameters import FLAG, whole
 from bob_fas_cmfl.preprocessing.base import FrameTransformer
-from bob_fas_cmfl.threads import torch_threads
+from bob_fas_cmfl.process import importing_politely
+from bob_fas_cmfl.threads import torch_defaults, torch_threads
 
 # In MTCNN's order. Left and right are the subject's for eyes, as in Bob.
 MOUTH = ("mouthleft", "mouthright")
@@ -94,13 +97,18 @@ def _box_around_eyes(landmarks: Landmarks) -> Landmarks:
     }
 
 
-def _largest_face(image: np.ndarray) -> Landmarks | None:
-    from bob_fas_cmfl.preprocessing.mtcnn import largest_face  # Often not needed.
+@cache
+def _mtcnn() -> Any:
+    """Import it late, since many databases supply the eyes."""
+    with importing_politely():
+        return import_module("bob_fas_cmfl.preprocessing.mtcnn")
 
+
+def _largest_face(image: np.ndarray) -> Landmarks | None:
     # Landmarks' last digits vary with the number of cores, and training amplifies one
     # changed pixel. So every worker uses one.
-    with torch_threads(1):
-        face = largest_face(image)
+    with torch_threads(1), torch_defaults():
+        face = _mtcnn().largest_face(image)
     if face is None:
         return None
     (left, top, right, bottom), points = (array.tolist() for array in face)

@@ -19,6 +19,8 @@ from facenet_pytorch import ONet, PNet, RNet
 from torch import Tensor
 from torchvision.ops import nms
 
+from bob_fas_cmfl.networks.tensor_files import WithoutRandomStart
+
 _WINDOW, _STRIDE = 12, 2
 _SMALLEST_FACE = 20
 _LEVEL_RATIO = 0.709
@@ -32,8 +34,8 @@ _CHUNK = 256
 
 @cache
 def _networks() -> list[Any]:
-    with torch.random.fork_rng(devices=[]):  # Their random start is not the caller's.
-        networks = [kind().eval() for kind in (PNet, RNet, ONet)]
+    with WithoutRandomStart():
+        networks = [kind().float().eval() for kind in (PNet, RNet, ONet)]
     return [network.to(memory_format=torch.channels_last) for network in networks]
 
 

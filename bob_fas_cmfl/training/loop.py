@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.networks.base import Objective
+from bob_fas_cmfl.networks.own import OwnNetwork
 from bob_fas_cmfl.progress import milestone, progress_bar
 from bob_fas_cmfl.training.batches import Rows, load_batches, precompute
 from bob_fas_cmfl.training.checkpoints import Checkpoint, State
@@ -64,7 +65,7 @@ def train(
     rows = torch.as_tensor(np.delete(np.arange(len(faces)), held.numpy()))
     steps = math.ceil(len(rows) / schedule.batch_size)
     with runtime.working("Lower classifier__batch_size"):
-        objective.to(runtime.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        objective.to(runtime.device, memory_format=_layout(objective))  # type: ignore[call-overload]
         if objective.precompute is not None:
             faces = precompute(objective.precompute, faces, runtime, verbose)
         trainer = _Trainer(objective, faces, labels, schedule, runtime)
@@ -92,6 +93,12 @@ def train(
     # As in a model file, so that both give the same digits.
     objective.eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
     return state.history
+
+
+def _layout(objective: Objective) -> torch.memory_format:
+    """Return channels-last, which is faster, unless a user's module may take views."""
+    is_own = any(isinstance(module, OwnNetwork) for module in objective.modules())
+    return torch.contiguous_format if is_own else torch.channels_last
 
 
 class _Trainer:

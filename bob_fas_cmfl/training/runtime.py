@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 
@@ -55,10 +56,7 @@ class Runtime:
             yield
             return
         try:
-            # Otherwise cuDNN takes kernels that vary, and rounds float32 to TF32.
-            with torch.backends.cudnn.flags(
-                enabled=True, benchmark=False, deterministic=True, allow_tf32=False
-            ):
+            with _exact_cudnn():
                 yield
         except torch.OutOfMemoryError as error:
             gpu = torch.cuda.get_device_properties(self.device)
@@ -77,6 +75,26 @@ class Runtime:
             if on_gpu:
                 torch.cuda.manual_seed_all(seed)
             yield
+
+
+@contextmanager
+def _exact_cudnn() -> Iterator[None]:
+    """Keep cuDNN from kernels whose results vary, and from rounding float32 to TF32.
+
+    ``cudnn.flags`` raises in a program that has set ``fp32_precision``, which replaced
+    ``allow_tf32`` in torch 2.9.
+    """
+    cudnn: Any = torch.backends.cudnn
+    wanted: list[Any] = [(cudnn, "benchmark", False), (cudnn, "deterministic", True)]
+    if hasattr(cudnn, "conv"):
+        wanted.append((cudnn.conv, "fp32_precision", "ieee"))
+    else:
+        wanted.append((cudnn, "allow_tf32", False))
+    with ExitStack() as stack:
+        for owner, name, value in wanted:
+            stack.callback(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, value)
+        yield
 
 
 def _has_bfloat16(device: torch.device) -> bool:

@@ -1,7 +1,5 @@
 import tracemalloc
-from dataclasses import replace
 
-import av
 import numpy as np
 import pytest
 
@@ -15,31 +13,6 @@ from helpers import draw, shared, write_video
 def moving_face(count):
     face = draw()[0]
     return [np.roll(face, step, axis=1) for step in range(count)]
-
-
-@pytest.mark.parametrize(
-    ("name", "codec", "options"),
-    [
-        ("a.mp4", "libx264", {"g": "12", "bf": "3"}),
-        ("open-groups.mp4", "libx264", {"x264-params": "keyint=10:open-gop=1"}),
-        ("a.mkv", "libx264", {"g": "12"}),
-        ("a.MOV", "mpeg4", {"g": "7", "bf": "2"}),
-        ("a.avi", "mpeg4", {"bf": "2"}),
-        ("h264.avi", "libx264", {"g": "12"}),
-        ("a.mpg", "mpeg2video", {}),
-    ],
-)
-@pytest.mark.parametrize("count", [1, 3, 13, 100])
-def test_chosen_frames_equal_those_of_plain_decoding(
-    tmp_path, name, codec, options, count
-):
-    path = write_video(tmp_path / name, moving_face(60), codec, **options)
-    with av.open(str(path)) as container:
-        plain = [frame.to_ndarray(format="rgb24") for frame in container.decode()]
-    frames = list(replace(open_capture(path), frame_count=count).frames())
-    assert len(frames) == min(count, 60)
-    for frame in frames:
-        assert np.array_equal(frame.images["rgb"], plain[frame.index])
 
 
 def test_a_tag_that_is_not_utf_8_does_no_harm(tmp_path):

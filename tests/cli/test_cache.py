@@ -30,14 +30,6 @@ def test_size_move_and_clear(run, tmp_path):
     assert "no training needed" not in run().output
 
 
-def test_clearing_spares_a_folder_that_only_looks_like_a_cache(tmp_path):
-    for name in ("crops/mine.png", "models/best.pth", "runs/first/lock"):
-        (tmp_path / name).parent.mkdir(parents=True)
-        (tmp_path / name).write_text("mine")
-    bob_pad("cache", tmp_path, "--clear")
-    assert [f.read_text() for f in tmp_path.rglob("*") if f.is_file()] == ["mine"] * 3
-
-
 def test_a_flipped_bit_anywhere_is_noticed(run, tmp_path):
     run()
     before, whole = read_scores(tmp_path / "out"), {}

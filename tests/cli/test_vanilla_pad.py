@@ -126,7 +126,7 @@ def test_a_split_is_never_saved_over_the_manifest(manifest):
     edit_manifest(manifest, lambda table: table.drop(columns="group"))
     before = (own := manifest.rename(manifest.with_name("split.csv"))).read_text()
     assert (
-        "Rename that file"
+        "is an input of this command"
         in small_run(own, "cmfl", "-o", own.parent, fails=True).output
     )
     assert own.read_text() == before
@@ -229,7 +229,8 @@ def test_the_installed_command_ends_quietly_with_a_local_cluster(manifest, out):
     )
     bars = [line.partition(":")[0] for line in result.stderr.splitlines() if line]
     assert set(bars) == {
-        "Crop train", "Training", "Crop dev", "Score dev", "Crop eval", "Score eval",
+        "Captures", "Crop train", "Training",
+        "Crop dev", "Score dev", "Crop eval", "Score eval",
     }  # fmt: skip
 
 

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from bob_fas_cmfl import Manifest, table
+from bob_fas_cmfl.databases.rows import read_manifest
 
 from downloads import place
-from helpers import write_rows
+from helpers import shared, write_rows
 
 HEADER = ["filename", "subject", "attack_type", "group"]
 ROWS = [
@@ -33,7 +34,7 @@ def read(path, **options):
 
 @given(
     separator=st.sampled_from(",;\t"),
-    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
     newline=st.sampled_from(["\n", "\r\n", "\r"]),
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
     title=st.sampled_from([[], [["sep=;"]], [["Captures, lab 2", "", "", ""], []]]),
@@ -72,7 +73,7 @@ def test_every_saved_form_gives_the_clean_result(
 
 @given(
     st.text("abcéèüñçøÅß ", min_size=1).map(str.strip).filter(bool),
-    st.sampled_from(["utf-8", "cp1252", "utf-16"]),
+    st.sampled_from(["utf-8", "utf-16"]),
 )
 def test_accents_survive_each_encoding(folder, subject, encoding):
     text = f"filename,subject,attack_type,group\na.png,{subject},,eval\n"
@@ -97,7 +98,23 @@ def test_a_mac_spelling_of_a_path_finds_the_file(folder):
 
 
 @pytest.mark.parametrize(
-    "word", ["Genuine", "BONA_FIDE", "real face", "none", "N/A", "-", "no attack"]
+    "word",
+    [
+        "Genuine",
+        "BONA_FIDE",
+        "real face",
+        "none",
+        "N/A",
+        "-",
+        "no attack",
+        "no_spoof",
+        "Non-Spoof",
+        "not fake",
+        "nospoof",
+        "\N{EM DASH}",
+        "\u200b",
+        "\uff52\uff45\uff41\uff4c",
+    ],
 )
 def test_bona_fide_words(folder, word):
     path = write_rows(folder / "list.csv", [HEADER, ["a.png", "a", word, "eval"]])
@@ -105,7 +122,19 @@ def test_bona_fide_words(folder, word):
 
 
 @pytest.mark.parametrize(
-    "word", ["replay", "realistic mask", "3d", "liveness video", "2"]
+    "word",
+    [
+        "replay",
+        "realistic mask",
+        "3d",
+        "liveness video",
+        "2",
+        "spoof",
+        "fake face",
+        "non-rigid mask",
+        "unknown attack",
+        "纸",
+    ],
 )
 def test_attack_words(folder, word):
     path = write_rows(folder / "list.csv", [HEADER, ["a.png", "a", word, "eval"]])
@@ -117,8 +146,48 @@ def test_attack_words(folder, word):
     [
         *(
             (["x.png", "x", word, "dev"], "could mean bona fide or an attack")
-            for word in ("0", "1", "False", "?", "real_2", "bonafied", "live replay")
+            for word in [
+                *(
+                    "0",
+                    "1",
+                    "False",
+                    "?",
+                    "real_2",
+                    "bonafied",
+                    "live replay",
+                    "FALSCH",
+                ),
+                *("normal", "no mask", "print?", "\N{CHECK MARK}", "''", "ditto"),
+                *("same as above", "TBD", "2024-01-02", "no_spoof_2", "face", "none 2"),
+            ]
         ),
+        *(
+            (
+                [*["x.png", "x", "", "dev"][:column], cell, *["x", "", "dev"][column:]],
+                "formula",
+            )
+            for column in range(3)
+            for cell in (
+                "#N/A",
+                "#REF!",
+                "#NV",
+                "Err:502",
+                "####",
+                "=VLOOKUP(A2;B:C;2)",
+            )
+        ),
+        *(
+            (["x.png", spelling, "", "dev"], "the same as")
+            for spelling in (
+                "7.0",
+                "7,00",
+                "#7",
+                "Zoe Muller",
+                "zoë_müller",
+                "ZoëMüller",
+            )
+        ),
+        (["x.png", "1.23457E+11", "", "dev"], "spreadsheet has rounded"),
         (["x.png", "", "", "dev"], "subject is empty"),
         (["", "x", "", "dev"], "filename is empty"),
         (["x.png", "x", "", ""], "group is empty"),
@@ -144,6 +213,8 @@ def test_an_unclear_row_is_named_with_its_cause(folder, row, message):
         (b"filename,subject,attack_type,Subject\na,1,,2", "'subject' is there twice"),
         (b"filename,subject,attack_type,split\na,1,,dev", "'split' meant as 'group'"),
         (b"filename,subject,attack_type,dept\na,1,,b", "'dept' meant as 'depth'"),
+        ("filename,subject,attack_type\na,Łukasz,".encode("cp1250"), "line 2.*UTF-8"),
+        (b"filename,subject,attack_type\na,1,x\nb,2", "row 3: the file ends"),
         (b'filename,subject,attack_type\na,1,"x\nb,2,\nc,3,', "row 2.*quote"),
         (b"filename,subject,attack_type\na,1,\nb,2,", "Record at least three"),
     ],
@@ -201,3 +272,126 @@ def test_a_lacking_dev_group_comes_from_training_subjects(folder):
     groups = [row[3] for row in read(write_rows(folder / "list.csv", [HEADER, *rows]))]
     assert sorted(groups[:8]) == ["dev"] * 2 + ["train"] * 6
     assert groups[8:] == ["eval"] * 2
+
+
+def test_different_people_with_similar_names_stay_apart(folder):
+    names = [
+        "1-11",
+        "11-1",
+        "111",
+        "1.1",
+        "1.10",
+        "a1",
+        "1a",
+        "कमल",
+        "कमला",
+        "ana",
+        "anna",
+    ]
+    rows = [[f"{n}.png", name, "", "eval"] for n, name in enumerate(names)]
+    assert [r[1] for r in read(write_rows(folder / "a.csv", [HEADER, *rows]))] == names
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "meant"),
+    [
+        ("Depth Path", "d/1.png", "depth"),
+        ("ir_file", "1.png", "infrared"),
+        ("second", "depth/1.png", "depth"),
+        ("fold", "1", "group"),
+        ("phase", "a", "group"),
+        ("anything", "Train", "group"),
+        ("", "test", "group"),
+        ("label", "1", "attack_type"),
+        ("is_live", "yes", "attack_type"),
+        ("verdict", "Real", "attack_type"),
+        ("person_id", "7", "subject"),
+        ("depth_mm", "450", None),
+        ("source", "https://example.org/1.png", None),
+        ("note_fold", "1", None),
+        ("hair", "a/b", None),
+    ],
+)
+def test_a_column_that_is_meant_as_ours_is_never_dropped(folder, column, cell, meant):
+    path = write_rows(folder / "list.csv", [["filename", column], ["a.png", cell]])
+    optional = ["subject", "attack_type", "group"]
+    if meant is None:
+        assert len(read_manifest(path, optional=optional)) == 1
+    else:
+        with pytest.raises(ValueError, match=f"meant as '{meant}'"):
+            read_manifest(path, optional=optional)
+
+
+@pytest.mark.parametrize(
+    ("column", "cells"), [("label", "0 1 1"), ("verdict", "live spoof spoof")]
+)
+def test_a_second_column_of_labels_must_agree(folder, column, cells):
+    def rows(last):
+        kinds = zip(["", "print", last], cells.split(), strict=True)
+        return [[f"{n}.png", "a", a, "eval", b] for n, (a, b) in enumerate(kinds)]
+
+    header = [*HEADER, column]
+    assert len(read(write_rows(folder / "list.csv", [header, *rows("mask")]))) == 3
+    with pytest.raises(ValueError, match=r"row 4 has .* makes it bona fide"):
+        read(write_rows(folder / "list.csv", [header, *rows("")]))
+
+
+def test_empty_labels_beside_spelled_ones_are_pointed_out(folder, capsys):
+    read(write_rows(folder / "list.csv", [HEADER, *ROWS, ["x", "x", "Real", "dev"]]))
+    assert "2 rows, from row 2 on, have no attack_type" in capsys.readouterr().err
+
+
+def test_merged_cells_that_were_saved_as_csv_are_pointed_out(folder, capsys):
+    rows = [
+        ["a/print_2.png", "NA", "", "eval"],
+        ["a/fingerprint.png", "NA", "", "eval"],
+    ]
+    read(write_rows(folder / "list.csv", [HEADER, *ROWS, *rows]))
+    assert "1 rows, from row 6 on, count as bona fide" in capsys.readouterr().err
+
+
+def workbook(folder, change):
+    book = Workbook()
+    for row in [HEADER, *([f"{n}.png", f"p{n}", None, "eval"] for n in range(4))]:
+        book.active.append(row)
+    book.active["C3"] = "print"
+    change(book.active)
+    book.save(folder / "list.xlsx")
+    return folder / "list.xlsx"
+
+
+def test_a_merged_cell_counts_in_each_of_its_rows(folder):
+    path = workbook(folder, lambda sheet: sheet.merge_cells("C3:C4"))
+    assert [row[2] for row in read(path)] == ["", "print", "print", ""]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda sheet: sheet.merge_cells("B4:C4"), "merged with the cell to its left"),
+        (lambda sheet: sheet.cell(4, 3, "=C3"), "formula without a stored result"),
+        (lambda sheet: sheet.cell(4, 3, "#N/A"), "formula or its error"),
+        (lambda sheet: sheet.cell(4, 3, False), "could mean"),
+    ],
+)
+def test_a_cell_without_a_value_is_not_bona_fide(folder, change, message):
+    with pytest.raises(ValueError, match=f"row 4: the attack_type .*{message}"):
+        read(workbook(folder, change))
+
+
+@pytest.mark.parametrize("name", ["merged-cells.xlsx", "no-spoof.csv"])
+def test_the_awkward_files_have_six_attacks(name):
+    assert sum(bool(row[2]) for row in read(shared(f"data/awkward/{name}"))) == 6
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("label-column.csv", "'label' meant as 'attack_type'"),
+        ("failed-lookup.csv", "row 13: .*#N/A"),
+        ("depth-path.csv", "'depth_path' meant as 'depth'"),
+    ],
+)
+def test_the_awkward_files_are_refused(name, message):
+    with pytest.raises(ValueError, match=message):
+        read_manifest(shared(f"data/awkward/{name}"), optional=["attack_type"])

@@ -6,6 +6,7 @@ import pytest
 from clapper.config import load
 
 from bob_fas_cmfl.databases.base import count_classes
+from bob_fas_cmfl.databases.rose_youtu import RoseYoutu
 
 from downloads import WMCA_TOP, official, place, write_release
 
@@ -83,7 +84,9 @@ def expected(name, protocol):
             keep &= (kind == "") | (rows.access.isin(["3", "5"]) == in_eval)
         if number in ("3", "4"):
             keep &= (rows.phone == fold) == in_eval
-        return rows[keep]
+        # The owner's lists have two types; this one numbers the instruments too.
+        types = kind.str.replace(r"video_|/\d", "", regex=True)
+        return rows.assign(attack_type=types)[keep]
     if protocol in ("low", "normal", "high"):
         ends = {"low": r"/[2468]\.", "normal": r"/[1357]\.", "high": "/HR"}
         return rows[path.str.contains(ends[protocol])]
@@ -180,3 +183,9 @@ def test_a_recording_that_one_release_lacks_is_absent(trees, tmp_path):
     write_release(tmp_path, "wmca CDIT", names[1:])
     with pytest.raises(ValueError, match=f"{names[0]} is not in the preprocessed CDIT"):
         database("wmca").configured(directory=tmp_path).predict_samples("eval")
+
+
+@pytest.mark.parametrize(("count", "is_whole"), [(3350, True), (3349, False)])
+def test_rose_youtu_is_whole_with_its_owners_count(tmp_path, count, is_whole):
+    place(tmp_path, official("rose_youtu").filename.sample(count, random_state=0))
+    assert any(RoseYoutu(directory=tmp_path).list_absences()) != is_whole

@@ -57,4 +57,4 @@ def test_too_little_is_refused(model, tmp_path, people, takes, options, message)
 
 
 def test_the_model_is_never_replaced(model, tmp_path):
-    assert "would replace" in recalibrate(model, tmp_path, "-o", model, fails=True)
+    assert "is an input" in recalibrate(model, tmp_path, "-o", model, fails=True)

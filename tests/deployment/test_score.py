@@ -204,3 +204,21 @@ def test_cmfls_heat_adds_up_to_its_score(head):
     assert heat + layer.bias.item() == pytest.approx(
         model.decision_function([crop])[0], abs=1e-4
     )
+
+
+def test_a_folders_scan_reads_what_it_can_and_names_the_rest(model, tmp_path):
+    folder, elsewhere = tmp_path / "uploads", tmp_path / "elsewhere"
+    for place in (folder, elsewhere):
+        place.mkdir()
+    for path in (folder / "a.jfif", folder / "no suffix", elsewhere / "b.jpg"):
+        Image.fromarray(COLOUR).save(path, "JPEG")
+    write_video(folder / "c.3gp", [COLOUR] * 2)
+    (folder / "linked").symlink_to(elsewhere)
+    (folder / "loop").symlink_to(folder)
+    for name in ("notes.txt", ".hidden.jpg"):
+        (folder / name).write_text("text")
+    found, remarks = rows(model, folder, "--head", "rgb")
+    names = ["a.jfif", "c.3gp", "no suffix", "linked/b.jpg"]
+    assert list(found.score.dropna().index) == [str(folder / name) for name in names]
+    for name in ("notes.txt", ".hidden.jpg", "loop"):
+        assert f"Skipped {folder / name}: " in remarks

@@ -4,6 +4,7 @@ from importlib.metadata import entry_points
 
 import numpy as np
 import pytest
+import torch
 from clapper.config import load
 from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
@@ -53,7 +54,9 @@ def test_it_learns_the_demo_and_comes_back_from_its_file(name, workplace, tmp_pa
 
     save_model(estimator, tmp_path / "model.safetensors")
     few = np.asarray(X)[:16]
+    random_state = torch.get_rng_state()
     loaded = load_model(tmp_path / "model.safetensors")
+    assert torch.equal(torch.get_rng_state(), random_state)
     assert loaded.decision_function(few) == pytest.approx(scores[:16], abs=1e-4)
     assert loaded.transform(few).ndim == 2
     (tmp_path / "model.safetensors").unlink()

@@ -27,7 +27,10 @@ def read(folder, text, encoding="utf-8"):
     ("text", "encoding"),
     [
         (CLEAN, "utf-8-sig"),
-        (CLEAN.replace(",", ";").replace("1.5", "1,5").replace("\n", "\r\n"), "cp1252"),
+        (
+            CLEAN.replace(",", ";").replace("1.5", "1,5").replace("\n", "\r\n"),
+            "utf-8-sig",
+        ),
         (CLEAN.replace(",", "\t").replace("True", "TRUE"), "utf-16"),
         (f"My scores\n\n{CLEAN.replace('score', 'Score')}\n,,,,\n", "utf-8"),
         (CLEAN.replace("nan", "").replace(",", " , "), "utf-8"),

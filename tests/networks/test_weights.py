@@ -63,10 +63,12 @@ def test_a_download_with_the_wrong_checksum_is_not_kept(server):
     ("backbone", "name"), [("vgg16", "vggface"), ("resnet-caffe", "mcs2018")]
 )
 def test_offline_the_error_says_which_file_to_put_where(monkeypatch, backbone, name):
-    def offline(*_):
+    def offline(*_, **__):
         raise ConnectionError
 
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr(
+        huggingface_hub, "try_to_load_from_cache", lambda *_, **__: None
+    )
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
     with pytest.raises(ValueError, match="https://") as error:
         locate(name, CATALOGUE[backbone])
@@ -86,3 +88,25 @@ def test_a_pickled_object_is_never_run(tmp_path):
     with pytest.raises(ValueError, match="holds more than tensors"):
         TensorFile.read(tmp_path / "a.pth")
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_download_without_a_checksum_is_kept_only_if_whole(server, tmp_path):
+    named = {"a": WeightSet("a.pth", server[0])}
+    torch.save({"conv": torch.ones(1000)}, tmp_path / "a.pth")
+    whole = (tmp_path / "a.pth").read_bytes()
+    (tmp_path / "a.pth").write_bytes(whole[:-500])
+    with pytest.raises(ValueError, match=r"Cannot download a\.pth"):
+        locate("a", named)
+    (tmp_path / "a.pth").write_bytes(whole)
+    assert locate("a", named).read_bytes() == whole
+
+
+def test_a_damaged_file_in_the_hubs_cache_is_named_not_its_link(tmp_path, monkeypatch):
+    repository, name, revision = CATALOGUE["dinov2-small"]["dinov2"].hub
+    folder = tmp_path / f"models--{repository.replace('/', '--')}"
+    (folder / "snapshots" / revision).mkdir(parents=True)
+    (folder / "blob").write_text("damaged")
+    (folder / "snapshots" / revision / name).symlink_to(folder / "blob")
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    with pytest.raises(ValueError, match="blob is not the published file"):
+        locate("dinov2", CATALOGUE["dinov2-small"])

@@ -102,7 +102,7 @@ def test_resuming_gives_the_undisturbed_weights(estimator, tmp_path, monkeypatch
     X, y = random_faces(12)
     undisturbed = clone(estimator).fit(X, y)
     monkeypatch.setattr(checkpoints, "_MAX_SHARE_OF_TIME", np.inf)
-    with checkpoints.resumable(tmp_path / "state"):
+    with checkpoints.resumable(tmp_path / f"{0:032}.checkpoint"):
         clone(estimator).fit(X, y)  # It leaves the state of the last epoch but one.
         monkeypatch.setattr(checkpoints.Checkpoint, "save", None)
         resumed = clone(estimator).fit(X, y)

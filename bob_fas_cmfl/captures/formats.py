@@ -1,0 +1,113 @@
+"""Choosing the reader for a file, and reading a folder of frames."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from bob_fas_cmfl.captures import arrays, heif, photos, videos
+from bob_fas_cmfl.captures.stream import Stream, check_size, reading
+from bob_fas_cmfl.captures.view import Picture
+from bob_fas_cmfl.errors import CaptureError
+from bob_fas_cmfl.progress import say
+
+# A HEIF file starts as an MP4 file does, so it is asked first.
+_SIGNATURES: dict[type[Stream], bytes] = {
+    heif.HeifStream: heif.SIGNATURE,
+    photos.PhotoStream: photos.SIGNATURE,
+    videos.VideoStream: videos.SIGNATURE,
+}
+_SUFFIXES: dict[str, type[Stream]] = {
+    **dict.fromkeys(photos.SUFFIXES, photos.PhotoStream),
+    **dict.fromkeys(heif.SUFFIXES, heif.HeifStream),
+    **dict.fromkeys(videos.SUFFIXES, videos.VideoStream),
+    **dict.fromkeys(arrays.SUFFIXES, arrays.ArrayStream),
+}
+FRAME_SUFFIXES = (*photos.SUFFIXES, *heif.SUFFIXES, ".npy")
+_SIGNATURE_BYTES = 600
+
+
+def is_photo_or_video(path: Path) -> bool:
+    """Say whether its name or its content is that of a photo or video."""
+    try:
+        reader = _SUFFIXES.get(path.suffix.lower()) or _reader_by_content(path)
+    except CaptureError:
+        return False
+    return reader in _SIGNATURES
+
+
+def open_stream(path: Path, channel: str) -> Stream:
+    """Return the reader for this kind of file. Content counts before the suffix."""
+    if not path.exists():
+        raise CaptureError(f"{path} does not exist")
+    if path.is_dir():
+        return FolderStream(path, channel)
+    reader = _reader_by_content(path) or _SUFFIXES.get(path.suffix.lower())
+    if reader is None or not path.is_file():
+        raise CaptureError(
+            f"{path} is of no kind that can be read; convert it to one of "
+            + " ".join(_SUFFIXES)
+        )
+    if reader is videos.VideoStream:
+        status = path.stat()
+        return _video(
+            path, channel, (status.st_ino, status.st_size, status.st_ctime_ns)
+        )
+    return reader(path, channel)
+
+
+@lru_cache(maxsize=16)
+def _video(path: Path, channel: str, file_state: object) -> Stream:
+    """Keep a video's reader, so that counting and reading scan the file only once."""
+    return videos.VideoStream(path, channel)
+
+
+def _reader_by_content(path: Path) -> type[Stream] | None:
+    if not path.is_file():  # Opening a pipe would wait for ever.
+        return None
+    with reading(path), path.open("rb") as file:
+        head = file.read(_SIGNATURE_BYTES)
+    fitting = (
+        r for r, start in _SIGNATURES.items() if re.match(start, head, re.DOTALL)
+    )
+    return next(fitting, None)
+
+
+class FolderStream(Stream):
+    """A folder with one file per frame, in the order of the numbers in their names."""
+
+    @cached_property
+    def members(self) -> list[Path]:
+        """The frames' files, without the hidden ones that file managers leave."""
+        with reading(self.path):
+            files = [f for f in self.path.iterdir() if not f.name.startswith(".")]
+        found = [file for file in files if file.suffix.lower() in FRAME_SUFFIXES]
+        others = sorted(set(files) - set(found))
+        _name_skipped(tuple(f for f in others if f.is_dir() or is_photo_or_video(f)))
+        check_size(self.path, 1, 1, len(found))
+        if len({file.suffix.lower() for file in found}) > 1:
+            raise CaptureError(
+                f"{self.path} mixes kinds of file; keep one channel in each folder"
+            )
+        return sorted(found, key=_natural_order)
+
+    def count(self) -> int:
+        return len(self.members)
+
+    def frame_pixels(self) -> int:
+        return open_stream(self.members[0], self.channel).frame_pixels()
+
+    def read(self, indices: Sequence[int]) -> Iterator[Picture]:
+        for index in indices:
+            yield from open_stream(self.members[index], self.channel).read([0])
+
+
+@lru_cache(maxsize=1024)  # A folder is listed several times, but this is said once.
+def _name_skipped(paths: tuple[Path, ...]) -> None:
+    for path in paths:
+        say(f"Skipped {path}: it is not one of the frames in its folder.")
+
+
+def _natural_order(file: Path) -> list[int | str]:
+    parts = re.split(r"(\d+)", file.stem)
+    return [int(part) if part.isdecimal() else part for part in parts]
