@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from bob_fas_cmfl.process import importing_politely
+from bob_fas_cmfl.util.process import importing_politely
 
 __version__ = "0.3.0"
 
@@ -20,8 +20,8 @@ _HOMES = {
     "DinoOC": "estimators.dino",
     "FaceAnnotator": "preprocessing.annotator",
     "FaceCropper": "preprocessing.cropper",
-    "Frames": "experiments.frames",
-    "Grid": "experiments.grid",
+    "Frames": "pipeline.frames",
+    "Grid": "grids.grid",
     "HypOC": "estimators.hyp_oc",
     "MADNormalizer": "preprocessing.normalizer",
     "MCCNNOCCLGMM": "estimators.multi_channel",
@@ -29,17 +29,17 @@ _HOMES = {
     "MCResNetDLAS": "estimators.multi_channel",
     "Mahalanobis": "estimators.shallow",
     "Manifest": "databases.manifest",
-    "Method": "experiments.grid",
+    "Method": "grids.grid",
     "OCCNN": "estimators.deep_one_class",
     "OCGMM": "estimators.shallow",
     "OCSVM": "estimators.shallow",
     "PadDatabase": "databases.base",
     "PadError": "errors",
-    "PadPipeline": "experiments.pipeline",
+    "PadPipeline": "pipeline.pad_pipeline",
     "Record": "databases.base",
     "Recording": "captures.recording",
     "SVDD": "estimators.shallow",
-    "Target": "experiments.grid",
+    "Target": "grids.grid",
     "TorchEstimator": "estimators.torch_module",
     "load_model": "estimators.model_file",
     "open_capture": "captures.opening",

@@ -1,7 +1,8 @@
-"""Rules for estimators' parameters, so that a bad value is refused before any work."""
+"""Estimators' parameters: rules for their values, and which ones a user gave."""
 
 import math
 from collections.abc import Callable, Mapping
+from inspect import signature
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -71,3 +72,49 @@ def enforce(rules: Mapping[str, Rule], estimator: object) -> None:
                 f"{type(estimator).__name__}: {name} must be {rule.expectation}, "
                 f"not {value!r}."
             )
+
+
+class TracksGivenParameters:
+    """Remembers which parameters were passed or set, also through ``clone``.
+
+    A database's settings leave those alone, even where they equal the default.
+    """
+
+    _given: frozenset[str]
+
+    def __new__(cls, *arguments: Any, **keywords: Any) -> Any:
+        """Note the constructor's arguments."""
+        estimator = super().__new__(cls)
+        positional = list(signature(cls.__init__).parameters)[1:] if arguments else []
+        estimator._given = frozenset([*positional[: len(arguments)], *keywords])
+        return estimator
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in vars(self) and "_" not in (name[0], name[-1]):
+            self._given |= {name}
+        super().__setattr__(name, value)
+
+    def __sklearn_clone__(self) -> Any:
+        cloned = super().__sklearn_clone__()  # type: ignore[misc]
+        cloned._given = self._given
+        return cloned
+
+
+def given_parameters(estimator: object) -> frozenset[str]:
+    """Return the names of the parameters that a user is known to have given."""
+    return getattr(estimator, "_given", frozenset())
+
+
+def set_defaults(estimator: Any, **values: Any) -> None:
+    """Set parameters without marking them as given."""
+    given = given_parameters(estimator)
+    estimator.set_params(**values)
+    if isinstance(estimator, TracksGivenParameters):
+        estimator._given = given
+
+
+def copy_fit(source: Any, target: Any) -> Any:
+    """Give ``target`` all that ``source`` has learned, but none of its parameters."""
+    own = {"_given", *source.get_params(deep=False)}
+    vars(target).update({k: v for k, v in vars(source).items() if k not in own})
+    return target

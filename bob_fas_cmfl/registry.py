@@ -5,7 +5,7 @@ from importlib.metadata import entry_points
 from typing import Any
 
 from bob_fas_cmfl.errors import unknown_name
-from bob_fas_cmfl.process import importing_politely
+from bob_fas_cmfl.util.process import importing_politely
 
 GROUP = "bob.pad.transformer"
 

@@ -17,6 +17,7 @@ from bob_fas_cmfl.databases.drawn_faces import DrawnCapture
 
 SHARED = Path(__file__).parents[2] / "shared"
 EXAMPLES = Path(__file__).parents[1] / "doc" / "examples"
+TRIVIAL = Path(__file__).with_name("trivial.py")
 SMALL = ["cropper__size=32", "classifier__weights=None", "classifier__epochs=1"]
 SMALL_HEAD = "classifier__layer_widths=(16, 8)"
 
@@ -100,8 +101,10 @@ def sets(*overrides):
 
 
 def small_run(*arguments, fails=False):
-    """Run vanilla-pad with a random start, small crops and one epoch."""
+    """Run vanilla-pad with a random, tiny network, small crops and one epoch."""
     small = [*SMALL, *([SMALL_HEAD] if "hyp-oc" in arguments else [])]
+    if "cmfl" in arguments or "hyp-oc" in arguments:
+        small.append("classifier__backbone=test_resnet")
     return bob_pad("vanilla-pad", *sets(*small), *arguments, fails=fails)
 
 

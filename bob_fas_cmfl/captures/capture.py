@@ -19,6 +19,8 @@ from bob_fas_cmfl.errors import CaptureError
 Landmarks = Mapping[str, Sequence[float]]
 #: Frames taken from a video, as in Bob, unless its database says otherwise.
 DEFAULT_FRAMES = 20
+#: The fault of a frame that an earlier step of Bob's has dropped.
+NO_FRAME = "the database gave no frame"
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Frame:
         Why a channel is absent from ``images``.
     cropped
         Whether the images are already aligned 8-bit face crops.
+    landmarks_before_crop
+        The points that they were aligned by.
     """
 
     index: int
@@ -44,6 +48,7 @@ class Frame:
     landmarks: Landmarks | None = None
     faults: Mapping[str, str] = field(default_factory=dict)
     cropped: bool = False
+    landmarks_before_crop: Landmarks | None = None
 
     def failed(self, reason: str, channel: str | None = None) -> Frame:
         """Return the frame without ``channel``, or without any, noting the reason."""
@@ -78,9 +83,6 @@ class Source(ABC):
     A source is a frozen dataclass: its ``repr`` and the state of its files key the
     cache of its crops.
     """
-
-    #: False if the frames depend on anything else, so that no crop is ever reused.
-    reproducible = True
 
     @property
     def files(self) -> Sequence[Path]:
@@ -132,9 +134,9 @@ class Capture:
     dtype = np.dtype(np.uint8)
     ndim = 4
 
-    def then(self, step: FrameStep) -> Capture:
-        """Return this capture with one more step."""
-        return replace(self, steps=(*self.steps, step))
+    def then(self, *steps: FrameStep) -> Capture:
+        """Return this capture with more steps."""
+        return replace(self, steps=(*self.steps, *steps))
 
     @cached_property
     def indices(self) -> list[int]:

@@ -9,7 +9,7 @@ from bob_fas_cmfl.captures import arrays, heif, photos, videos
 from bob_fas_cmfl.captures.stream import Stream, check_size, reading
 from bob_fas_cmfl.captures.view import Picture
 from bob_fas_cmfl.errors import CaptureError
-from bob_fas_cmfl.progress import say
+from bob_fas_cmfl.util.progress import say
 
 # A HEIF file starts as an MP4 file does, so it is asked first.
 _SIGNATURES: dict[type[Stream], bytes] = {

@@ -1,56 +1,79 @@
-"""A capture whose channels are arrays in memory."""
+"""A capture whose frames are arrays, or are loaded by one of Bob's databases."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from bob_fas_cmfl.captures.capture import Frame, Source
-from bob_fas_cmfl.channels import COLOUR
+from bob_fas_cmfl.captures.capture import NO_FRAME, Frame, Source
+from bob_fas_cmfl.captures.stream import reading
+from bob_fas_cmfl.channels import COLOUR, DEPTH
 from bob_fas_cmfl.errors import CaptureError
 
 
 @dataclass(frozen=True)
 class Arrays(Source):
-    """Colour as 3 x H x W, any other channel as H x W; or a video of such frames."""
+    """An image or video in Bob's layout: channels first, with depth fourth if any.
 
-    arrays: Mapping[str, Any]
+    ``load`` returns it, or a dict of arrays by channel. It is called late, because
+    Bob's databases open the file then, and a damaged file must cost that sample only.
+    """
 
-    reproducible = False
+    name: str
+    load: Callable[[], Any]
+
+    cache_version = None  # Nothing tells when the arrays change.
 
     @property
     def channels(self) -> tuple[str, ...]:
-        return tuple(self.arrays)
+        return (COLOUR, DEPTH)
 
     def indices(self) -> Sequence[int]:
-        return range(len(self._videos()[COLOUR]))
+        with reading(self.name):
+            return list(self._open()[1])
 
     def read(self, indices: Sequence[int]) -> Iterator[Frame]:
-        videos = self._videos()
-        for index in indices:
-            yield Frame(index, {name: video[index] for name, video in videos.items()})
+        with reading(self.name):
+            videos, positions = self._open()
+            for index in indices:
+                images = {c: video[positions[index]] for c, video in videos.items()}
+                if images[COLOUR] is None:
+                    yield Frame(index, {}, faults={COLOUR: NO_FRAME})
+                else:
+                    yield Frame(index, self._checked(images))
 
-    def _videos(self) -> dict[str, np.ndarray]:
-        arrays = {name: np.asarray(array) for name, array in self.arrays.items()}
-        colour = arrays.pop(COLOUR)
-        if colour.dtype != np.uint8:
+    def _open(self) -> tuple[Mapping[str, Any], dict[int, int]]:
+        """Return each channel's frames, and the position of each frame number."""
+        if (loaded := self.load()) is None:
+            raise CaptureError(f"the database could not load {self.name}")
+        videos = loaded if isinstance(loaded, Mapping) else {COLOUR: loaded}
+        if not hasattr(videos[COLOUR], "indices") and np.ndim(videos[COLOUR]) < 4:
+            videos = {name: [image] for name, image in videos.items()}
+        numbers = getattr(videos[COLOUR], "indices", range(len(videos[COLOUR])))
+        if not len(numbers) or any(len(v) != len(numbers) for v in videos.values()):
             raise CaptureError(
-                f"the array holds {colour.dtype} values; give uint8 from 0 to 255, as "
-                "(image * 255).round().astype('uint8') makes of values from 0 to 1"
+                f"{self.name} has no frames, or more in one channel than in another"
             )
-        if colour.ndim not in (3, 4) or colour.shape[-3] != 3 or not colour.size:
+        return videos, {int(number): i for i, number in enumerate(numbers)}
+
+    def _checked(self, images: Mapping[str, Any]) -> dict[str, np.ndarray]:
+        others = {name: np.asarray(image) for name, image in images.items()}
+        planes = others.pop(COLOUR)
+        if planes.ndim == 2:
+            planes = np.stack([planes] * 3)
+        if planes.dtype != np.uint8 or planes.ndim != 3 or len(planes) not in (3, 4):
             raise CaptureError(
-                f"the array has the shape {colour.shape}; give 3 x height x width in "
-                "R, G, B order, as np.moveaxis(image, -1, -3) makes of channels last"
+                f"{self.name} has {planes.dtype} values of shape {planes.shape}; give "
+                "uint8 values from 0 to 255, as 3 x height x width in R, G, B order. "
+                "If the channels come last, use np.moveaxis(image, -1, -3)"
             )
-        due = (*colour.shape[:-3], *colour.shape[-2:])
-        for name, array in arrays.items():
-            if array.shape != due or array.dtype.kind not in "uif":
+        if len(planes) == 4:
+            others.setdefault(DEPTH, planes[3])
+        for name, image in others.items():
+            if image.shape != planes.shape[1:] or image.dtype.kind not in "uif":
                 raise CaptureError(
-                    f"{name} holds {array.dtype} values of shape {array.shape}; give "
-                    f"numbers of shape {due}, registered to the colour frame"
+                    f"{name} holds {image.dtype} values of shape {image.shape}; give "
+                    f"numbers of shape {planes.shape[1:]}, registered to the colour"
                 )
-        videos = {name: array.reshape(-1, *due[-2:]) for name, array in arrays.items()}
-        frames = colour.reshape(-1, *colour.shape[-3:])
-        return {COLOUR: frames.transpose(0, 2, 3, 1), **videos}
+        return {COLOUR: planes[:3].transpose(1, 2, 0), **others}

@@ -1,97 +1,75 @@
-"""Captures from what users and Bob's databases hold: paths, arrays and containers."""
+"""Captures from what users and Bob's databases hold: paths, arrays and samples."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from bob_fas_cmfl.captures.capture import Capture, Frame, Landmarks, Source
+from bob_fas_cmfl.captures.capture import Capture, Frame
+from bob_fas_cmfl.captures.memory import Arrays
 from bob_fas_cmfl.captures.recording import Recording
 from bob_fas_cmfl.captures.stream import reading
-from bob_fas_cmfl.channels import COLOUR, DEPTH, PLANES
-from bob_fas_cmfl.errors import CaptureError, unknown_name
+from bob_fas_cmfl.channels import COLOUR, PLANES
+from bob_fas_cmfl.errors import PadError, unknown_name
 
 
-@dataclass(frozen=True)
-class BobSource(Source):
-    """An image or video in Bob's layout: channels first, with depth fourth if any.
-
-    ``load`` returns the data and its annotations. It is called late, because Bob's
-    databases open the file then, and a damaged file must cost that sample only.
-    """
-
-    name: str
-    load: Callable[[], tuple[Any, Mapping[Any, Any] | None]]
-
-    reproducible = False
-
-    @property
-    def channels(self) -> tuple[str, ...]:
-        return (COLOUR, DEPTH)
-
-    def indices(self) -> Sequence[int]:
-        with reading(self.name):
-            return list(self._open()[1])
-
-    def read(self, indices: Sequence[int]) -> Iterator[Frame]:
-        with reading(self.name):
-            video, positions, annotations = self._open()
-            for index in indices:
-                landmarks = annotations.get(str(index)) or annotations.get(index)
-                yield self._frame(index, video[positions[index]], landmarks)
-
-    def _open(self) -> tuple[Any, dict[int, int], Mapping[Any, Any]]:
-        video, annotations = self.load()
-        if video is None:
-            raise CaptureError(f"the database could not load {self.name}")
-        if not hasattr(video, "indices") and np.ndim(video) < 4:
-            video = [video]
-        if annotations and "reye" in annotations:
-            annotations = {0: annotations}
-        numbers = getattr(video, "indices", range(len(video)))
-        if not len(numbers):
-            raise CaptureError(f"{self.name} holds no frames")
-        positions = {int(number): position for position, number in enumerate(numbers)}
-        return video, positions, annotations or {}
-
-    def _frame(self, index: int, image: Any, landmarks: Landmarks | None) -> Frame:
-        if image is None:
-            return Frame(index, {}, faults={COLOUR: "the database gave no frame"})
-        planes = np.asarray(image)
-        if planes.ndim == 2:
-            planes = np.stack([planes] * 3)
-        if planes.dtype != np.uint8 or planes.ndim != 3 or len(planes) not in (3, 4):
-            raise CaptureError(
-                f"{self.name} has {planes.dtype} frames of shape {planes.shape}; give "
-                "uint8 values from 0 to 255, as 3 (or, with depth, 4) x height x width"
-            )
-        images = {COLOUR: planes[:3].transpose(1, 2, 0)}
-        if len(planes) == 4:
-            images[DEPTH] = planes[3]
-        return Frame(index, images, landmarks)
-
-
-def open_capture(colour: Any, **other_channels: str | os.PathLike[str]) -> Capture:
+def open_capture(colour: Any, **other_channels: Any) -> Capture:
     """Return a lazy :class:`Capture`.
 
     Parameters
     ----------
     colour
-        The path of a photo, video, array file or folder of frames; or a ``uint8``
-        array or video container in Bob's layout (channels first); or a capture.
+        The path of a photo, video, array file or folder of frames; a ``uint8`` array or
+        video container in Bob's layout (channels first); a dict of either by channel,
+        such as ``{"rgb": colour, "depth": depth}``; or a capture.
     **other_channels
-        With a path: the files of ``depth``, ``infrared`` or ``thermal``.
+        ``depth``, ``infrared`` or ``thermal``: paths with a path, arrays with an array.
     """
-    if isinstance(colour, str | os.PathLike):
-        for name in other_channels.keys() - PLANES.keys():
-            raise unknown_name("channel", name, PLANES)
-        paths = {COLOUR: colour, **other_channels}
-        return Capture(Recording({c: Path(p).absolute() for c, p in paths.items()}))
-    if other_channels:
-        raise TypeError("Other channels' files go with the path of a colour file.")
-    if isinstance(colour, Capture):
+    if isinstance(colour, Capture) and not other_channels:
         return colour
-    return Capture(BobSource("the input", lambda: (colour, None)), frame_count=None)
+    given = colour if isinstance(colour, Mapping) else {COLOUR: colour}
+    parts = {**given, **other_channels}
+    for name in parts.keys() - PLANES.keys():
+        raise unknown_name("channel", name, PLANES)
+    are_paths = {isinstance(part, str | os.PathLike) for part in parts.values()}
+    if COLOUR not in parts or len(are_paths) > 1:
+        raise PadError(f"A capture needs {COLOUR!r}, and only paths or only arrays.")
+    if are_paths == {True}:
+        return Capture(Recording({c: Path(p).absolute() for c, p in parts.items()}))
+    return Capture(Arrays("the input", partial(dict, parts)), frame_count=None)
+
+
+def capture_of(sample: Any) -> Capture:
+    """Return the data of one of Bob's samples, with the sample's own annotations."""
+    capture = vars(sample).get("data")  # Any other access would load delayed data.
+    if not isinstance(capture, Capture):
+        load = partial(getattr, sample, "data")
+        capture = Capture(Arrays(str(getattr(sample, "key", "")), load), None)
+    elif not getattr(sample, "annotations", None):
+        return capture
+    return annotated(capture, partial(getattr, sample, "annotations", None))
+
+
+def annotated(capture: Capture, load: Callable[[], Any]) -> Capture:
+    """Give a capture's frames their landmarks, unless a step has already done so."""
+    return capture if capture.steps else capture.then(_Annotations(load))
+
+
+@dataclass
+class _Annotations:
+    """Bob's annotations: the landmarks of an image, or those of each frame number."""
+
+    load: Callable[[], Any]
+
+    @cached_property
+    def by_frame(self) -> Mapping[Any, Any]:
+        with reading("the annotations"):
+            annotations = self.load() or {}
+        is_one = "reye" in annotations or "topleft" in annotations
+        return {0: annotations} if is_one else annotations
+
+    def transform_frame(self, frame: Frame) -> Frame:
+        own = self.by_frame.get(str(frame.index)) or self.by_frame.get(frame.index)
+        return replace(frame, landmarks=own or frame.landmarks)

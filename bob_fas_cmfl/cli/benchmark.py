@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from bob_fas_cmfl.cli.clients import open_context, work_options
 from bob_fas_cmfl.cli.options import (
     allow_missing_option,
     directory_option,
@@ -15,9 +16,8 @@ from bob_fas_cmfl.cli.options import (
     set_option,
 )
 from bob_fas_cmfl.cli.parsing import Command, parse_directories, parse_overrides
-from bob_fas_cmfl.cli.workplace import open_workplace, work_options
 from bob_fas_cmfl.errors import PadError
-from bob_fas_cmfl.experiments import resources
+from bob_fas_cmfl.runs import resources
 
 EXAMPLES = """\b
 Examples:
@@ -59,7 +59,13 @@ class _Command(Command):
 @directory_option
 @allow_missing_option
 @set_option
-@option("--output", "-o", default="benchmark", show_default=True, help="The folder.")
+@option(
+    "--output",
+    "-o",
+    default="benchmark",
+    show_default=True,
+    help="The folder for the tables and the runs.",
+)
 @option("--keep-weights", is_flag=True, help="Leave a model file in each run's folder.")
 @option("--dry-run", is_flag=True, help="Show the plan, and stop.")
 @work_options
@@ -69,16 +75,20 @@ def benchmark(grids: tuple[str, ...], **options: Any) -> None:
     A GRID is a config file or a name. A second run does only what is missing.
     Exits with 1 if any run failed.
     """
+    from bob_fas_cmfl.cache.store import Cache
     from bob_fas_cmfl.evaluation.tables import Table
-    from bob_fas_cmfl.experiments.benchmark import carry_out
-    from bob_fas_cmfl.experiments.grid_table import grid_table
-    from bob_fas_cmfl.experiments.plan import Plan
-    from bob_fas_cmfl.experiments.run_folder import RunFolder
-    from bob_fas_cmfl.progress import briefly, say
+    from bob_fas_cmfl.grids.execute import carry_out
+    from bob_fas_cmfl.grids.plan import Plan
+    from bob_fas_cmfl.grids.table import grid_table
+    from bob_fas_cmfl.results.folder import RunFolder
+    from bob_fas_cmfl.util.progress import briefly, say
 
     by_name = {Path(name).stem: _load_grid(name, options) for name in grids}
     if len(by_name) < len(set(grids)):
-        raise PadError("Two grids have one name, so their tables would. Rename one.")
+        raise PadError(
+            "Two grid files have the same name, so one table would replace the other. "
+            "Rename one of them."
+        )
     folder = RunFolder(options["output"])
     for name in by_name:
         Table.check_place(folder.path, name)
@@ -96,9 +106,10 @@ def benchmark(grids: tuple[str, ...], **options: Any) -> None:
             raise SystemExit(bool(plan.failures()))
         if plan.jobs():
             # Its models stay out of a shared cache, since it deletes them.
-            places = folder.choose_cache(options["cache"]), folder.own_cache
-            with open_workplace(options, folder, *places) as workplace:
-                carry_out(plan, workplace)
+            own = Cache.of_run(folder.path, folder.path / "cache")
+            places = Cache.of_run(folder.path, options["cache"]), own
+            with open_context(options, folder, *places) as context:
+                carry_out(plan, context)
     for name, grid in by_name.items():
         table = grid_table(plan, grid)
         table.save(folder.path, name)
@@ -109,7 +120,7 @@ def benchmark(grids: tuple[str, ...], **options: Any) -> None:
 
 
 def _load_grid(name: str, options: dict[str, Any]) -> Any:
-    from bob_fas_cmfl.experiments.grid import Grid
+    from bob_fas_cmfl.grids.grid import Grid
 
     grid = resources.resource(name, "bob.pad.benchmark", "grid")
     if not isinstance(grid, Grid):

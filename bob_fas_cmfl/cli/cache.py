@@ -31,8 +31,8 @@ def cache(folder: Path | None, clear: bool, move: Path | None) -> None:
     """
     from dask.utils import format_bytes
 
-    from bob_fas_cmfl.experiments import cache as caches
-    from bob_fas_cmfl.settings import configured_folder
+    from bob_fas_cmfl.cache.store import Cache
+    from bob_fas_cmfl.util.settings import configured_folder
 
     if clear and move:
         raise click.UsageError("Choose either --clear or --move.")
@@ -40,15 +40,15 @@ def cache(folder: Path | None, clear: bool, move: Path | None) -> None:
         raise click.UsageError("No shared cache is set. Name a run's folder.")
     place = folder / "cache" if (folder / "cache").is_dir() else folder
     try:
-        sizes = caches.sizes(place)
+        sizes = Cache(place).sizes()
         for kind, size in {**sizes, "total": sum(sizes.values())}.items():
             click.echo(f"{kind:<9}{format_bytes(size):>12}")
-        if clear and (others := list(map(str, caches.clear(place)))):
+        if clear and (others := list(map(str, Cache(place).clear()))):
             click.echo(
                 f"These files are not the cache's, and stay:\n{first_few(others)}"
             )
         if move:
-            caches.move(place, move)
+            Cache(place).move(move)
     except OSError as error:
         raise PadError(f"Cannot finish with {place}: {error}.") from error
     state = "is cleared" if clear else f"is now in {move}" if move else f"is {place}"

@@ -9,7 +9,7 @@ import click
 from bob_fas_cmfl.cli.options import database_options, open_task
 from bob_fas_cmfl.cli.parsing import PadCommand
 from bob_fas_cmfl.errors import PadError
-from bob_fas_cmfl.ownership import PICTURE
+from bob_fas_cmfl.util.ownership import PICTURE
 
 EXAMPLES = """\b
 Examples:
@@ -28,7 +28,7 @@ Examples:
 )
 def check(as_json: bool, sheet: Path | None, **options: Any) -> None:
     """Count a database's captures, and open each file. Exits with 1 on any fault."""
-    from bob_fas_cmfl.experiments.inspection import Inspection
+    from bob_fas_cmfl.checks.inspection import Inspection
 
     if sheet and sheet.suffix.lower() not in (".png", ".jpg", ".jpeg"):
         raise PadError(f"The sheet {sheet} must be a picture. End its name in .png.")
@@ -44,10 +44,11 @@ def check(as_json: bool, sheet: Path | None, **options: Any) -> None:
     as_text = json.dumps(inspection.as_json(), indent=2) if as_json else None
     click.echo(as_text or inspection.report())
     if sheet and inspection.samples:
-        from bob_fas_cmfl.experiments.contact_sheet import write_contact_sheet
+        from bob_fas_cmfl.captures.opening import capture_of
+        from bob_fas_cmfl.checks.contact_sheet import write_contact_sheet
 
         listed = (sample for group in inspection.samples.values() for sample in group)
-        PICTURE.check(sheet, (f for s in listed for f in s.data.source.files))
+        PICTURE.check(sheet, (f for s in listed for f in capture_of(s).source.files))
         write_contact_sheet(inspection.samples, sheet)
         click.echo(f"The crops are in {sheet}.", err=True)
     if not inspection.ok:

@@ -6,7 +6,7 @@ import click
 
 from bob_fas_cmfl.cli.captures import head_option
 from bob_fas_cmfl.cli.parsing import Command
-from bob_fas_cmfl.ownership import ONNX
+from bob_fas_cmfl.util.ownership import ONNX
 
 EXAMPLES = """\b
 Examples:

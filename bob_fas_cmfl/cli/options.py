@@ -8,7 +8,7 @@ import click
 from clapper.click import ResourceOption
 
 from bob_fas_cmfl.cli.parsing import parse_directories
-from bob_fas_cmfl.experiments import resources
+from bob_fas_cmfl.runs import resources
 
 
 class Option(ResourceOption):
@@ -91,7 +91,7 @@ database_options = together(
 
 def open_task(options: dict[str, Any]) -> Any:
     """Return the :class:`Task` that the database options describe."""
-    from bob_fas_cmfl.experiments.task import Task
+    from bob_fas_cmfl.databases.task import Task
 
     if options["database"] is None:
         raise click.UsageError("Name a database, such as demo, or a manifest.")

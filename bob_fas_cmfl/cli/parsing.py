@@ -10,12 +10,12 @@ from clapper.click import ConfigCommand
 from clapper.config import mod_to_context
 
 from bob_fas_cmfl.errors import PadError
-from bob_fas_cmfl.experiments.resources import (
+from bob_fas_cmfl.runs.resources import (
     check_name,
     load_configs,
 )
-from bob_fas_cmfl.process import set_up_process
-from bob_fas_cmfl.table import is_table
+from bob_fas_cmfl.util.process import set_up_process
+from bob_fas_cmfl.util.tables import is_table
 
 _GROUP = "bob.pad.config"
 

@@ -7,7 +7,7 @@ import click
 
 from bob_fas_cmfl.cli.captures import capture_options, given_inputs
 from bob_fas_cmfl.cli.parsing import Command
-from bob_fas_cmfl.ownership import MODEL
+from bob_fas_cmfl.util.ownership import MODEL
 
 EXAMPLES = """\b
 Examples:

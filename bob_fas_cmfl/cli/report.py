@@ -6,7 +6,7 @@ import click
 
 from bob_fas_cmfl.cli.parsing import Command
 from bob_fas_cmfl.errors import PadError
-from bob_fas_cmfl.ownership import FIGURES, PAGE
+from bob_fas_cmfl.util.ownership import FIGURES, PAGE
 
 EXAMPLES = """\b
 Examples:
@@ -42,7 +42,7 @@ def report(
     """Write a self-contained page on folders of Bob PAD score files."""
     from bob_fas_cmfl.evaluation.report import Report
     from bob_fas_cmfl.evaluation.tables import one_line
-    from bob_fas_cmfl.experiments.crop_index import find_faces
+    from bob_fas_cmfl.results.crop_index import find_faces
 
     figures = output.with_suffix(".json")
     if output.suffix.lower() not in (".html", ".htm"):

@@ -13,7 +13,7 @@ import click
 
 from bob_fas_cmfl.cli.captures import capture_options, given_inputs
 from bob_fas_cmfl.cli.parsing import Command
-from bob_fas_cmfl.ownership import PICTURE
+from bob_fas_cmfl.util.ownership import PICTURE
 
 _FEW = 20
 EXAMPLES = """\b
@@ -43,8 +43,8 @@ def score(as_json: bool, pictures: Path | None, **options: Any) -> None:
     Exits with 1 if any is error.
     """
     from bob_fas_cmfl.deployment.detector import ERROR, Detector
-    from bob_fas_cmfl.files import as_text_cell
-    from bob_fas_cmfl.progress import progress_bar, say
+    from bob_fas_cmfl.util.files import as_text_cell
+    from bob_fas_cmfl.util.progress import progress_bar, say
 
     # Collecting torch's objects at the exit takes longer than judging a photo.
     atexit.register(gc.freeze)

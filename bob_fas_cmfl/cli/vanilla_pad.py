@@ -6,6 +6,7 @@ from typing import Any
 import click
 from clapper.click import verbosity_option
 
+from bob_fas_cmfl.cli.clients import open_context, work_options
 from bob_fas_cmfl.cli.options import (
     Option,
     database_options,
@@ -14,8 +15,7 @@ from bob_fas_cmfl.cli.options import (
     set_option,
 )
 from bob_fas_cmfl.cli.parsing import PadCommand, parse_overrides
-from bob_fas_cmfl.cli.workplace import open_workplace, work_options
-from bob_fas_cmfl.experiments import resources
+from bob_fas_cmfl.runs import resources
 
 EXAMPLES = """\b
 Examples:
@@ -74,8 +74,9 @@ Examples:
 @verbosity_option(cls=Option, logger=logging.getLogger("bob"))
 def vanilla_pad(**options: Any) -> None:
     """Train a PAD method and write score files that Bob's commands read."""
-    from bob_fas_cmfl.experiments.run import Experiment
-    from bob_fas_cmfl.experiments.run_folder import RunFolder
+    from bob_fas_cmfl.cache.store import Cache
+    from bob_fas_cmfl.results.folder import RunFolder
+    from bob_fas_cmfl.runs.run import Experiment
 
     if options["pipeline"] is None:
         raise click.UsageError("Name a method, such as cmfl or hyp-oc.")
@@ -89,7 +90,9 @@ def vanilla_pad(**options: Any) -> None:
         method=options["decision_function"],
     )
     folder = RunFolder(options["output"])
-    cache = folder.choose_cache(options["cache"]) if options["checkpoint"] else None
-    with open_workplace(options, folder, cache) as workplace:
-        outcome = experiment.run(folder, workplace)
-    click.echo(f"\n{outcome.report()}")
+    cache = (
+        Cache.of_run(folder.path, options["cache"]) if options["checkpoint"] else None
+    )
+    with open_context(options, folder, cache) as context:
+        summary = experiment.run(folder, context)
+    click.echo(f"\n{summary.report()}")

@@ -20,8 +20,7 @@ from bob_fas_cmfl.clusters.pool import TRAINER, WORKER, Pool
 from bob_fas_cmfl.clusters.requests import SECTION, Settings
 from bob_fas_cmfl.clusters.systems import SYSTEMS
 from bob_fas_cmfl.errors import ClusterError, unknown_name
-from bob_fas_cmfl.job_client import JobClient
-from bob_fas_cmfl.progress import say
+from bob_fas_cmfl.util.progress import say
 
 _TICK_SECONDS = 0.5
 _POLL_SECONDS = 3
@@ -30,7 +29,7 @@ _QUIET_SECONDS = 10
 _MAX_SILENCE_SECONDS = 600
 
 
-class ClusterClient(Client, JobClient):
+class ClusterClient(Client):
     """Submits jobs as tasks appear, and ends them when they are idle.
 
     Only holders of this run's own TLS key can connect, and there is no dashboard.
@@ -42,6 +41,11 @@ class ClusterClient(Client, JobClient):
     **settings
         Those of :doc:`/clusters`. They win over Bob's settings, and those over Dask's.
     """
+
+    #: Why the cluster cannot do the work. Every task is then cancelled.
+    failure: ClusterError | None = None
+    #: Whether a caller reports the failure, so that the client need not.
+    is_watched = False
 
     def __init__(self, system: str, **settings: Any) -> None:
         if system not in SYSTEMS:
@@ -82,6 +86,7 @@ class ClusterClient(Client, JobClient):
         self._keeper.start()
 
     def limit_workers(self, count: int) -> None:
+        """Allow at most this many worker jobs."""
         self.pools[0].limit = count
 
     def _keep_jobs(self) -> None:

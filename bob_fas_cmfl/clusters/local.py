@@ -1,4 +1,4 @@
-"""Bob's ``local-parallel``, whose dashboard and workers listen on every interface."""
+"""A private ``local-parallel``. Bob's own listens on every network interface."""
 
 import logging
 from typing import Any

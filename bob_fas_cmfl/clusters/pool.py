@@ -20,7 +20,7 @@ WORKER, TRAINER = "worker", "trainer"
 _IDLE_SECONDS = 30
 # A job takes a while to start, so a few short tasks share one.
 _TASKS_PER_CORE = 4
-_MAX_STILLBORN = 3
+_MAX_FAILED_STARTS = 3
 _SUBMISSIONS_AT_ONCE = 8
 _LOG_LINES = 12
 
@@ -49,7 +49,7 @@ class Pool:
         self.limit = self.request.jobs
         self.jobs: list[Job] = []
         self.names = (f"{shared['job_name']}-{kind}{n}" for n in count(1))
-        self.has_worked, self.stillborn = False, 0
+        self.has_worked, self.failed_starts = False, 0
         self.system.options(self.request)  # Refuses what cannot be asked for.
 
     def observe(self, workers: Mapping[str, bool]) -> None:
@@ -57,7 +57,7 @@ class Pool:
         for job in self.jobs:
             if own := [workers[name] for name in _workers_of(job, workers)]:
                 if not job.connected:
-                    self.has_worked, self.stillborn = True, 0
+                    self.has_worked, self.failed_starts = True, 0
                 if any(own) or not job.connected:
                     job.busy_at = monotonic()
                 job.connected = True
@@ -68,21 +68,21 @@ class Pool:
             if (listing := listings.get(job.number)) is None:
                 self.jobs.remove(job)
                 if not job.connected:
-                    self._mourn(job)
+                    self._handle_failure(job)
             elif listing.broken:
                 raise ClusterError(f"Job {job.number} cannot start: {listing.reason}")
             else:
                 job.listing = listing
 
-    def _mourn(self, job: Job) -> None:
-        self.stillborn += 1
+    def _handle_failure(self, job: Job) -> None:
+        self.failed_starts += 1
         try:
             lines = job.log.read_text(errors="replace").splitlines()[-_LOG_LINES:]
         except OSError:
             lines = []
         # One bad node, or one deleted job, does not end a run that is under way.
-        is_hopeless = not self.has_worked and any("Error" in line for line in lines)
-        if not is_hopeless and self.stillborn < _MAX_STILLBORN:
+        is_fatal = not self.has_worked and any("Error" in line for line in lines)
+        if not is_fatal and self.failed_starts < _MAX_FAILED_STARTS:
             return
         cause = "\n  ".join(["Its log ends:", *lines])
         if not lines:
@@ -148,7 +148,7 @@ class Pool:
             *("--lifetime", f"{request.walltime - margin}s"),
             *("--lifetime-stagger", f"{margin / 4}s"),
             *("--no-dashboard", "--dashboard-address", "127.0.0.1:0"),
-            *("--preload", "bob_fas_cmfl.experiments.preload"),
+            *("--preload", "bob_fas_cmfl.clusters.preload"),
         ]
         shared = dict(self.shared)
         arguments += shared.pop("worker_extra_args")

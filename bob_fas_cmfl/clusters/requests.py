@@ -11,7 +11,7 @@ import dask_jobqueue  # noqa: F401  It gives Dask's configuration its defaults.
 from dask.utils import parse_bytes, parse_timedelta
 
 from bob_fas_cmfl.errors import PadError, unknown_name
-from bob_fas_cmfl.settings import setting
+from bob_fas_cmfl.util.settings import setting
 
 SECTION = "bob_fas_cmfl.cluster"
 _TRAINING = "training_"

@@ -15,7 +15,6 @@ from bob.pad.base.pipelines import Database
 from bob.pipelines import Sample
 
 from bob_fas_cmfl.captures.capture import DEFAULT_FRAMES, Capture, Source
-from bob_fas_cmfl.channels import COLOUR, DEPTH
 from bob_fas_cmfl.databases.leaks import Member, in_several_groups, shared_files
 from bob_fas_cmfl.errors import PadError, first_few, unknown_name
 
@@ -27,8 +26,6 @@ POOLED = "attack"
 Settings = Mapping[str, Mapping[str, Any]]
 #: For each group, the numbers of bona fide captures and of attacks.
 Counts = Mapping[str, tuple[int, int]]
-
-_WITHOUT_DEPTH = {"depth-if-any": {"classifier__channels": (COLOUR,)}}
 
 
 @dataclass(frozen=True)
@@ -47,14 +44,6 @@ class Record:
     details: Mapping[str, str] = field(default_factory=dict)
     #: How many frames to take, if not the database's own number.
     frames: int | None = None
-
-
-class Samples(list[Sample]):
-    """Samples with their database's settings: Bob shows a pipeline nothing else."""
-
-    def __init__(self, samples: Iterable[Sample], settings: Settings) -> None:
-        super().__init__(samples)
-        self.settings = settings
 
 
 class PadDatabase(Database):
@@ -186,24 +175,23 @@ class PadDatabase(Database):
         """Say how to get these channels."""
         return "Choose a colour method, such as dino-oc."
 
-    def fit_samples(self) -> Samples:
+    def fit_samples(self) -> list[Sample]:
         """Return the training samples."""
         return self.predict_samples("train")
 
-    def predict_samples(self, group: str = "dev") -> Samples:
+    def predict_samples(self, group: str = "dev") -> list[Sample]:
         """Return a group's samples, unless files are absent or subjects overlap."""
         if group not in GROUPS:
             raise unknown_name("group", group, GROUPS)
         self._refuse_faults(group)
         return self.samples(group)
 
-    def samples(self, group: str) -> Samples:
+    def samples(self, group: str) -> list[Sample]:
         """Return a group's samples, whose ``data`` are lazy captures."""
         pooled = must_pool(*(self._attack_types(name) for name in ("dev", "eval")))
         records = (record for record in self.records if record.group == group)
-        samples = (_sample(record, self.frames, pooled) for record in records)
-        flat = {} if DEPTH in self.channels() else _WITHOUT_DEPTH
-        return Samples(samples, {**flat, **self.protocol_settings()})
+        settings = self.protocol_settings()
+        return [_sample(record, self.frames, pooled, settings) for record in records]
 
     def all_samples(self, groups: str | Sequence[str] | None = None) -> list[Sample]:
         """Return the training samples and those of ``groups``, by default of all."""
@@ -246,9 +234,9 @@ def _letters(name: str) -> str:
     return "".join(filter(str.isalnum, name.lower()))
 
 
-def _sample(record: Record, frames: int, pooled: bool) -> Sample:
+def _sample(record: Record, frames: int, pooled: bool, settings: Settings) -> Sample:
     attack = record.attack_type or None
-    return Sample(
+    sample = Sample(
         Capture(record.source, record.frames or frames),
         key=record.key,
         subject=record.subject,
@@ -258,3 +246,26 @@ def _sample(record: Record, frames: int, pooled: bool) -> Sample:
         annotations=None,
         **record.details,
     )
+    # Bob shows a pipeline nothing but samples. It writes no private attribute out.
+    sample._settings = settings
+    return sample
+
+
+def agreed_settings(samples: Iterable[Sample]) -> dict[str, dict[str, Any]]:
+    """Return the settings that the databases of all these samples have in common."""
+    own = (getattr(sample, "_settings", None) for sample in samples)
+    first, *others = {id(s): s or {} for s in own}.values() or [{}]
+    return {
+        profile: {
+            name: value
+            for name, value in values.items()
+            if all((name, value) in s.get(profile, {}).items() for s in others)
+        }
+        for profile, values in first.items()
+    }
+
+
+def own_capture(sample: Sample) -> Capture | None:
+    """Return the capture of a sample of our databases, without loading any other's."""
+    data = vars(sample).get("data")
+    return data if isinstance(data, Capture) else None

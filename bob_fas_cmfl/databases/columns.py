@@ -11,7 +11,7 @@ from difflib import get_close_matches
 from bob_fas_cmfl.databases import labels
 from bob_fas_cmfl.databases.finder import FILE_COLUMNS
 from bob_fas_cmfl.errors import PadError
-from bob_fas_cmfl.table import Row
+from bob_fas_cmfl.util.tables import Row
 
 KNOWN = ("subject", "attack_type", "group", *FILE_COLUMNS.values())
 _EXEMPT = ("note", "comment")

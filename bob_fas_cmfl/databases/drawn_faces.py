@@ -43,8 +43,8 @@ class DrawnCapture(Source):
 
     def read(self, indices: Sequence[int]) -> Iterator[Frame]:
         for index in indices:
-            chance = np.random.default_rng([self.person, self.take, index])
-            face = _Face(np.random.default_rng(self.person), chance)
+            rng = np.random.default_rng([self.person, self.take, index])
+            face = _Face(np.random.default_rng(self.person), rng)
             images = {COLOUR: face.colour(self.painted), DEPTH: face.depth(self.flat)}
             yield Frame(index, images)
 
@@ -52,16 +52,16 @@ class DrawnCapture(Source):
 class _Face:
     """A face in coordinates (x, y) whose unit is the distance between the eyes."""
 
-    def __init__(self, person: np.random.Generator, chance: np.random.Generator):
-        self.chance = chance
+    def __init__(self, person: np.random.Generator, rng: np.random.Generator):
+        self.rng = rng
         self.skin = _PALE + person.uniform() * (_DARK - _PALE)
         self.hair = person.uniform(15, 70) * np.array([1.2, 0.9, 0.7])
         self.width = person.uniform(1.08, 1.22)
         self.mouth = person.uniform(1.05, 1.2)
 
         rows, columns = np.mgrid[:SIDE, :SIDE]
-        eyes = complex(*chance.normal([0.5 * SIDE, 0.42 * SIDE], 2))
-        pose = chance.uniform(0.23, 0.27) * SIDE * np.exp(1j * chance.normal(0, 0.06))
+        eyes = complex(*rng.normal([0.5 * SIDE, 0.42 * SIDE], 2))
+        pose = rng.uniform(0.23, 0.27) * SIDE * np.exp(1j * rng.normal(0, 0.06))
         points = (columns + 1j * rows - eyes) / pose
         self.x, self.y = points.real, points.imag
 
@@ -77,11 +77,11 @@ class _Face:
 
     def colour(self, painted: bool) -> np.ndarray:
         """Return the lit face on a plain background."""
-        chance = self.chance
+        rng = self.rng
         down, across = np.gradient(self.relief)
-        slope = (1.6 * down + chance.normal(0, 0.8) * across).clip(-0.2, 0.12)
+        slope = (1.6 * down + rng.normal(0, 0.8) * across).clip(-0.2, 0.12)
         skin = self.skin * (0.62 + 0.3 * self.relief + slope)[..., None]
-        stripes = np.sin(9 * self.y + 4 * self.x + chance.uniform(0, 2 * np.pi))
+        stripes = np.sin(9 * self.y + 4 * self.x + rng.uniform(0, 2 * np.pi))
         if painted:
             skin = 0.3 * skin + 0.7 * _GREY + stripes[..., None] * [-6, 4, 12]
         layers = [
@@ -99,18 +99,18 @@ class _Face:
             ),
             (self.spot(0, self.mouth, 0.42, 0.035), 0.9, 0.25 * self.skin),
         ]
-        image = np.ones((SIDE, SIDE, 3)) * chance.uniform(90, 170, 3)
+        image = np.ones((SIDE, SIDE, 3)) * rng.uniform(90, 170, 3)
         for shape, sharpness, paint in layers:
             image += (sharpness * shape).clip(0, 1)[..., None] * (paint - image)
-        image = cv2.GaussianBlur(image, (0, 0), 0.7) * chance.uniform(0.9, 1.1)
-        return (image + chance.normal(0, 2, image.shape)).clip(0, 255).astype(np.uint8)
+        image = cv2.GaussianBlur(image, (0, 0), 0.7) * rng.uniform(0.9, 1.1)
+        return (image + rng.normal(0, 2, image.shape)).clip(0, 255).astype(np.uint8)
 
     def depth(self, flat: bool) -> np.ndarray:
         """Return millimetres, with a sensor's noise and holes."""
-        chance = self.chance
-        tilt = chance.normal(0, 6) * self.x + chance.normal(0, 6) * self.y
-        surface = chance.uniform(450, 750) + tilt - (0 if flat else 65 * self.relief)
+        rng = self.rng
+        tilt = rng.normal(0, 6) * self.x + rng.normal(0, 6) * self.y
+        surface = rng.uniform(450, 750) + tilt - (0 if flat else 65 * self.relief)
         depth = np.where(self.oval > -0.1, surface, 1500)
-        depth += chance.normal(0, 1, depth.shape)
-        depth[chance.random(depth.shape) < 0.005] = 0
+        depth += rng.normal(0, 1, depth.shape)
+        depth[rng.random(depth.shape) < 0.005] = 0
         return depth.round().astype(np.uint16)

@@ -10,7 +10,7 @@ from typing import Any
 
 from bob_fas_cmfl.databases.base import GROUPS, Counts, PadDatabase, Record, Settings
 from bob_fas_cmfl.databases.scanned import ScannedDatabase
-from bob_fas_cmfl.settings import configured_folder
+from bob_fas_cmfl.util.settings import configured_folder
 
 _LEAVE_ONE_OUT = ("OCI_to_M", "OMI_to_C", "OCM_to_I", "ICM_to_O")
 _PAIRS = tuple(f"{source}_to_{target}" for source, target in permutations("MCIO", 2))

@@ -9,8 +9,8 @@ from bob_fas_cmfl.databases import labels
 from bob_fas_cmfl.databases.columns import refuse_contradictions, refuse_misnamed
 from bob_fas_cmfl.databases.finder import FILE_COLUMNS, Finder
 from bob_fas_cmfl.errors import PadError
-from bob_fas_cmfl.progress import say
-from bob_fas_cmfl.table import Row, read_table
+from bob_fas_cmfl.util.progress import say
+from bob_fas_cmfl.util.tables import Row, read_table
 
 _MAX_TYPES = 100
 

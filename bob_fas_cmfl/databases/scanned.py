@@ -16,7 +16,7 @@ from bob_fas_cmfl.databases.base import (
 )
 from bob_fas_cmfl.databases.protocols import Protocol
 from bob_fas_cmfl.errors import PadError
-from bob_fas_cmfl.settings import configured_folder
+from bob_fas_cmfl.util.settings import configured_folder
 
 Found = tuple[Path, re.Match[str]]
 

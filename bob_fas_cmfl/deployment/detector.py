@@ -9,26 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from bob_fas_cmfl.captures.capture import (
-    Frame,
-    Landmarks,
-    Source,
-    explain_absence,
-    spread,
-)
-from bob_fas_cmfl.captures.memory_budget import room_for
-from bob_fas_cmfl.channels import COLOUR, stack_planes
+from bob_fas_cmfl.captures.capture import DEFAULT_FRAMES, Capture, Landmarks
+from bob_fas_cmfl.captures.faces import Face, FaceArray, crop
+from bob_fas_cmfl.channels import COLOUR
 from bob_fas_cmfl.deployment.inputs import Input, list_inputs
-from bob_fas_cmfl.deployment.steps import frame_count, preprocessing_steps
-from bob_fas_cmfl.errors import CaptureError, PadError, unknown_name
+from bob_fas_cmfl.errors import PadError, unknown_name
 from bob_fas_cmfl.estimators.base import NeuralEstimator
 from bob_fas_cmfl.estimators.model_file import load_model
-from bob_fas_cmfl.threads import one_core_each
+from bob_fas_cmfl.preprocessing.steps import described_steps, usual_steps
+from bob_fas_cmfl.training.inference import InferenceCopies
+from bob_fas_cmfl.util.threads import one_core_each
 
 BONA_FIDE, ATTACK, NO_FACE, ERROR = "bonafide", "attack", "no-face", "error"
 _FRAMES_AT_ONCE = 128
-# If a video's chosen frames show nobody, this many times as many are searched.
-_SECOND_LOOK = 10
 
 Model = NeuralEstimator | str | os.PathLike[str]
 
@@ -70,11 +63,10 @@ class Decision:
 
 @dataclass
 class Evidence:
-    """An input's crops and each head's scores of them, or why it has none."""
+    """An input's usable faces and each head's scores of them, or why it has none."""
 
     input: Input
-    crops: list[np.ndarray] = field(default_factory=list)
-    places: list[tuple[int, Landmarks | None]] = field(default_factory=list)
+    faces: list[Face] = field(default_factory=list)
     scores: dict[str, np.ndarray] = field(default_factory=dict)
     is_video: bool = False
     failure: tuple[str, str] | None = None
@@ -116,8 +108,16 @@ class Detector:
         self.model.precision = precision or self.model.precision
         self.model.device = device or self.model.device
         self.model.check()
-        self.steps = preprocessing_steps(self.model, self.name)
-        self.frame_count = frame_count(self.model)
+        if not is_loaded:  # Nobody else holds this network, so nobody changes it.
+            self.model.inference_ = InferenceCopies(compares_values=False)
+        described = self.model.preprocessing_
+        self.steps = (
+            described_steps(described, self.name)
+            if described
+            else list(usual_steps(size=self.model.size_[0]).values())
+        )
+        #: How many frames of a video its threshold was set for.
+        self.frame_count = (described or {}).get("frames") or DEFAULT_FRAMES
 
     def score(self, *inputs: Any) -> list[Decision]:
         """Judge each input. :func:`score` describes them."""
@@ -143,79 +143,47 @@ class Detector:
                     found = list(pool.map(self._crop, batch))
             self._score([evidence for evidence in found if not evidence.failure])
             yield from found
-            longest = max(len(evidence.crops) for evidence in found)
+            longest = max(len(evidence.faces) for evidence in found)
             count = max(8, _FRAMES_AT_ONCE // max(2, longest))
 
     def _crop(self, given: Input) -> Evidence:
-        evidence = Evidence(given)
-        try:
-            if given.source is None:
-                raise CaptureError(given.fault)
-            self._check_channels(given.source.channels)
-            with room_for(given.source.frame_pixels()):
-                self._gather(given.source, evidence)
-        except CaptureError as error:
-            evidence.failure = ERROR, str(error)
-        return evidence
+        if given.source is None:
+            return Evidence(given, failure=(ERROR, given.fault))
+        faces = crop(Capture(given.source, self.frame_count, tuple(self.steps)))
+        channels = self.model.head_channels
+        if usable := [face for face in faces if not face.failure(channels)]:
+            return Evidence(given, usable, is_video=len(faces) > 1)
+        return Evidence(given, failure=min(map(self._failure, faces)))
 
-    def _check_channels(self, offered: Sequence[str]) -> None:
-        for name in self.model.head_channels:
-            if name not in offered:
-                raise CaptureError(
-                    f"it has no {name}; give that too{self._other_head()}"
-                )
-
-    def _other_head(self) -> str:
-        has_one = COLOUR in self.model.heads and self.model.head != COLOUR
-        return ", or ask for the colour head with --head rgb" if has_one else ""
-
-    def _gather(self, source: Source, evidence: Evidence) -> None:
-        available = source.indices()
-        evidence.is_video = len(available) > 1
-        counts = [min(len(available), self.frame_count * n) for n in (1, _SECOND_LOOK)]
-        for count in dict.fromkeys(counts):
-            chosen = [available[i] for i in spread(len(available), count)]
-            failures = [self._add(frame, evidence) for frame in source.read(chosen)]
-            if evidence.crops or any(f and f[0] == ERROR for f in failures):
-                break
-        if not evidence.crops:
-            evidence.failure = min(filter(None, failures))  # An error comes first.
-        kept = spread(len(evidence.crops), self.frame_count)
-        evidence.crops = [evidence.crops[i] for i in kept]
-        evidence.places = [evidence.places[i] for i in kept]
-
-    def _add(self, frame: Frame, evidence: Evidence) -> tuple[str, str] | None:
-        """Add a frame's crop, or return why it has none."""
-        channels, landmarks = self.model.head_channels, None
-        for name in (COLOUR, *channels):
-            if name not in frame.images:  # Part of a file is never taken for all of it.
-                raise CaptureError(explain_absence(name, frame.faults))
-        for step in self.steps:
-            frame = step.transform_frame(frame)
-            if COLOUR not in frame.images:
-                return NO_FACE, frame.faults[COLOUR]
-            landmarks = frame.landmarks or landmarks  # The cropper drops them.
-        for name in channels:
-            if name not in frame.images:
-                return (
-                    ERROR,
-                    f"{frame.faults[name]}; check the sensor{self._other_head()}",
-                )
-        evidence.crops.append(stack_planes(frame.images, channels))
-        evidence.places.append((frame.index, landmarks))
-        return None
+    def _failure(self, face: Face) -> tuple[str, str]:
+        """Return the decision on a frame that has no score. An error sorts first."""
+        model = self.model
+        for name in (COLOUR, *model.head_channels):
+            if name in face.unreadable:
+                return ERROR, face.faults[name]
+        lacking = [
+            c for c in model.head_channels if c not in (*face.digests, *face.faults)
+        ]
+        if COLOUR not in face.digests and not lacking:
+            return NO_FACE, face.faults[COLOUR]
+        reason = (
+            f"it has no {lacking[0]}; give that too"
+            if lacking
+            else f"{face.failure(model.head_channels)}; check the sensor"
+        )
+        has_other = COLOUR in model.heads and model.head != COLOUR
+        return (
+            ERROR,
+            reason + ", or ask for the colour head with --head rgb" * has_other,
+        )
 
     def _score(self, found: Sequence[Evidence]) -> None:
         if not found:
             return
-        model, crops = self.model, [crop for item in found for crop in item.crops]
-        if model.head_channels == model.channels:
-            scores = model.head_scores(crops)
-        else:
-            scores = {model.head: model.decision_function(crops)}
-        start = 0
+        model, faces = self.model, [face for item in found for face in item.faces]
+        scores, start = model.head_scores(FaceArray(faces, model.head_channels)), 0
         for item in found:
-            own = slice(start, start := start + len(item.crops))
+            own = slice(start, start := start + len(item.faces))
             item.scores = {head: values[own] for head, values in scores.items()}
             if not np.isfinite(item.scores[model.head]).all():
                 item.failure = ERROR, "the model gave no finite score"
@@ -229,8 +197,9 @@ class Detector:
             reason = "the model has no threshold for videos; use bob pad recalibrate"
             return Decision(name, ERROR, reason=reason)
         heads = {head: float(scores.mean()) for head, scores in evidence.scores.items()}
-        value, count = heads[self.model.head], len(evidence.crops)
-        frame, points = evidence.places[count // 2]
+        value, count = heads[self.model.head], len(evidence.faces)
+        middle = evidence.faces[count // 2]
+        frame, points = middle.index, middle.landmarks
         box = None
         if points and "topleft" in points:
             corners = (*points["topleft"], *points["bottomright"])

@@ -14,8 +14,8 @@ from bob_fas_cmfl.channels import split_planes
 from bob_fas_cmfl.deployment.detector import Decision, Evidence
 from bob_fas_cmfl.deployment.heat_maps import heat_maps
 from bob_fas_cmfl.estimators.base import NeuralEstimator
-from bob_fas_cmfl.files import whole_file
-from bob_fas_cmfl.ownership import PICTURE, PICTURE_MARK
+from bob_fas_cmfl.util.files import whole_file
+from bob_fas_cmfl.util.ownership import PICTURE, PICTURE_MARK
 
 _ACCEPTED, _REJECTED = "#2166ac", "#b2182b"
 
@@ -49,7 +49,8 @@ def explain(
 def _evidence_figure(
     model: NeuralEstimator, decision: Decision, evidence: Evidence
 ) -> Figure:
-    channels, crop = model.head_channels, evidence.crops[decision.frames // 2]
+    channels = model.head_channels
+    crop = evidence.faces[decision.frames // 2].load(channels)
     images = split_planes(crop, channels)
     maps = heat_maps(model, crop)
     heights = [2.7 * len(channels), 0.6 + 0.4 * len(decision.heads)]

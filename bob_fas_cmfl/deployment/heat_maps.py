@@ -3,6 +3,7 @@
 Each place in the last convolutional maps gets its activations times the score's
 gradient. For CMFL, whose heads are linear in those maps' means, the places add up to
 the score less the head's bias. A vision transformer's places are its patches' tokens.
+A network without such maps has the pixels as its places.
 """
 
 from collections.abc import Iterable
@@ -18,9 +19,7 @@ from bob_fas_cmfl.estimators.base import NeuralEstimator
 
 def heat_maps(model: NeuralEstimator, crop: np.ndarray) -> list[np.ndarray]:
     """Return a map for each branch that the head uses. Positive is for bona fide."""
-    network, column = model.network_.eval(), model.heads.index(model.head)
-    if model.head_channels != model.channels:
-        network, column = network.branches[model.channels.index(model.head)], 0
+    network, heads = model.scoring_module(model.network_.eval(), model.head_channels)
     branches = list(getattr(network, "branches", [network]))
     transformers = list(map(_transformer, branches))
     last: dict[int, Tensor] = {}
@@ -41,13 +40,13 @@ def heat_maps(model: NeuralEstimator, crop: np.ndarray) -> list[np.ndarray]:
                             lambda _, __, output, at=position: watch(at, output)
                         )
                     )
-            score = network(faces)[0, column]
-        maps = [last[position] for position in range(len(branches))]
-        slopes = torch.autograd.grad(score, maps)
+            score = network(faces)[0, heads.index(model.head)]
+        maps = [last.get(position, faces) for position in range(len(branches))]
+        gradients = torch.autograd.grad(score, maps)
     return [
-        _on_grid((own * slope)[0].detach().cpu(), branch, transformer).numpy()
-        for own, slope, branch, transformer in zip(
-            maps, slopes, branches, transformers, strict=True
+        _on_grid((own * gradient)[0].detach().cpu(), branch, transformer).numpy()
+        for own, gradient, branch, transformer in zip(
+            maps, gradients, branches, transformers, strict=True
         )
     ]
 

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bob_fas_cmfl.captures.capture import Capture, Source
+from bob_fas_cmfl.captures.capture import Source
 from bob_fas_cmfl.captures.folders import files_under
 from bob_fas_cmfl.captures.formats import is_photo_or_video
-from bob_fas_cmfl.captures.memory import Arrays
+from bob_fas_cmfl.captures.opening import open_capture
 from bob_fas_cmfl.captures.recording import Recording
-from bob_fas_cmfl.channels import COLOUR, PLANES
+from bob_fas_cmfl.channels import COLOUR
 from bob_fas_cmfl.databases.rows import read_manifest
-from bob_fas_cmfl.errors import PadError, unknown_name
-from bob_fas_cmfl.progress import say
-from bob_fas_cmfl.table import is_table
+from bob_fas_cmfl.errors import PadError
+from bob_fas_cmfl.util.progress import say
+from bob_fas_cmfl.util.tables import is_table
 
 
 @dataclass(frozen=True)
@@ -43,19 +43,10 @@ def list_inputs(
         if isinstance(item, Input):
             yield item
             continue
-        if isinstance(item, Capture):
-            yield Input(f"input {position}", item.source)
-            continue
+        capture = open_capture(item)
         parts = item if isinstance(item, Mapping) else {COLOUR: item}
-        for name in parts.keys() - PLANES.keys():
-            raise unknown_name("channel", name, PLANES)
-        are_paths = {isinstance(part, str | os.PathLike) for part in parts.values()}
-        if COLOUR not in parts or len(are_paths) > 1:
-            raise PadError(
-                f"Input {position} needs {COLOUR!r}, and only paths or only arrays."
-            )
-        if are_paths == {False}:
-            yield Input(f"input {position}", Arrays(parts))
+        if not isinstance(parts[COLOUR], str | os.PathLike):
+            yield Input(f"input {position}", capture.source)
             continue
         name, paths = os.fspath(parts[COLOUR]), {c: Path(p) for c, p in parts.items()}
         if paths[COLOUR].is_dir():

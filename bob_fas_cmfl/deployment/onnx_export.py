@@ -17,10 +17,10 @@ from bob_fas_cmfl import __version__
 from bob_fas_cmfl.channels import count_planes
 from bob_fas_cmfl.deployment.detector import Detector
 from bob_fas_cmfl.errors import PadError
-from bob_fas_cmfl.files import whole_file
-from bob_fas_cmfl.ownership import ONNX
 from bob_fas_cmfl.preprocessing.cropper import FaceCropper
 from bob_fas_cmfl.preprocessing.normalizer import MADNormalizer
+from bob_fas_cmfl.util.files import whole_file
+from bob_fas_cmfl.util.ownership import ONNX
 
 TOLERANCE = 1e-4
 _OPSET = 18
@@ -41,18 +41,9 @@ def export_onnx(detector: Detector, path: Path) -> float:
     import onnx
 
     model = detector.model.set_params(precision="float32", device="cpu")
-    network, heads = model.network_.cpu().eval(), list(model.heads)
-    if model.head_channels != model.channels:
-        network, heads = (
-            network.branches[model.channels.index(model.head)],
-            [model.head],
-        )
     faces = _test_faces(count_planes(model.head_channels), model.size_)
-    expected = np.column_stack(
-        [*model.head_scores(faces).values()]
-        if len(heads) > 1
-        else [model.decision_function(faces)]
-    )
+    expected = np.column_stack([*model.head_scores(faces).values()])
+    network, heads = model.scoring_module(model.network_, model.head_channels)
     with _quietly():
         program: Any = torch.onnx.export(
             _Graph(network).eval(),
@@ -70,7 +61,7 @@ def export_onnx(detector: Detector, path: Path) -> float:
     for node in graph.graph.node:
         del node.metadata_props[:]  # They hold this machine's paths.
     onnx.helper.set_model_props(
-        graph, {"bob_fas_cmfl": json.dumps(_describe(detector, heads))}
+        graph, {"bob_fas_cmfl": json.dumps(_describe(detector, list(heads)))}
     )
     with whole_file(path, ONNX) as draft:
         draft.write_bytes(graph.SerializeToString())

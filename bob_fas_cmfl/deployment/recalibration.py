@@ -14,13 +14,13 @@ from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.estimators.base import NeuralEstimator
 from bob_fas_cmfl.evaluation.intervals import DRAWS, MIN_SUBJECTS
 from bob_fas_cmfl.evaluation.trials import Trials
-from bob_fas_cmfl.progress import progress_bar, say
+from bob_fas_cmfl.util.progress import progress_bar, say
 
 
 def threshold_for(scores: Sequence[float] | pd.Series, bpcer: float) -> float:
-    """Return the highest score below which a new one falls with at most this chance.
+    """Return the highest threshold whose expected BPCER is at most ``bpcer``.
 
-    A new score is as likely to take any of the N + 1 places among N others.
+    Among N earlier scores, a new one is equally likely to take each of N + 1 ranks.
     """
     rank = math.floor(bpcer * (len(scores) + 1) + 1e-9)
     return float(np.sort(scores)[max(rank, 1) - 1])

@@ -5,37 +5,48 @@ from __future__ import annotations
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, cast
 
 import numpy as np
-import torch
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from bob_fas_cmfl.channels import COLOUR, PLANES, count_planes
 from bob_fas_cmfl.errors import PadError
+from bob_fas_cmfl.estimators.inputs import (
+    CaptureFaces,
+    Memory,
+    TrainingSet,
+    for_caller,
+    without_memory,
+)
 from bob_fas_cmfl.estimators.reference import CHECKPOINT_SIZE, Reference
 from bob_fas_cmfl.networks.base import Network
 from bob_fas_cmfl.networks.tensor_files import TensorFile, trained_method
 from bob_fas_cmfl.networks.timm_encoder import timm_weights
 from bob_fas_cmfl.networks.weights import CATALOGUE, Weights, WeightSet, locate
-from bob_fas_cmfl.parameters import Rule, enforce, one_of, whole
-from bob_fas_cmfl.threads import torch_defaults
+from bob_fas_cmfl.parameters import Rule, TracksGivenParameters, enforce, one_of, whole
 from bob_fas_cmfl.training.batches import Rows, Selection, map_batches
+from bob_fas_cmfl.training.inference import InferenceCopies
 from bob_fas_cmfl.training.runtime import PRECISIONS, Runtime
-from bob_fas_cmfl.training.scorers import scorer
+from bob_fas_cmfl.util.threads import torch_defaults
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class NeuralEstimator(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
+class NeuralEstimator(
+    TracksGivenParameters, ClassifierMixin, TransformerMixin, BaseEstimator, ABC
+):
     """A network as a classifier and a feature extractor.
 
     ``X`` is ``uint8``, N x C x H x W, or a sequence that loads one such face at a
-    time. ``y`` is 1 for bona fide and 0 for attacks. Scores are higher for bona fide.
+    time. It can also be the captures that :class:`FaceCropper` returns. Each then gets
+    the mean over its frames that have a face, or ``nan`` if none has one. ``y`` is 1
+    for bona fide and 0 for attacks. Scores are higher for bona fide.
 
     Parameters
     ----------
@@ -45,7 +56,7 @@ class NeuralEstimator(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
         The name of a published set, a file, or ``None`` for a random start. A timm
         model's own set is ``"pretrained"``.
     random_state
-        The seed of all chance in training.
+        The seed of all randomness in training.
     precision, device
         ``"auto"``, ``"float32"`` or ``"bfloat16"``; ``"auto"``, ``"cpu"`` or
         ``"cuda"``. Both can be changed after fitting. ``"auto"`` takes bfloat16 on
@@ -115,9 +126,7 @@ class NeuralEstimator(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
         """Return the untrained network for faces of this height and width."""
 
     @abstractmethod
-    def learn(
-        self, network: Any, faces: Rows, labels: np.ndarray, subjects: np.ndarray
-    ) -> list[float]:
+    def learn(self, network: Any, data: TrainingSet) -> list[float]:
         """Train ``network``, and return each epoch's loss."""
 
     @property
@@ -186,20 +195,28 @@ class NeuralEstimator(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
         return True
 
     @torch_defaults()
-    def fit(self, X: Rows, y: Any = None, subjects: Any = None) -> NeuralEstimator:
+    def fit(
+        self,
+        X: Rows,
+        y: Any = None,
+        subjects: Any = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+        memory: Memory = without_memory,
+    ) -> NeuralEstimator:
         """Train from the starting weights. One-class methods skip every attack.
 
         ``subjects`` names each face's person, for methods that hold some people out.
+        Training saves its state in the file ``checkpoint``, and goes on from there, so
+        that file must belong to this very training. Through ``memory``, a run shares
+        frozen features between methods.
         """
         self.check()
-        size, lesson = CHECKPOINT_SIZE, None
+        size, data = CHECKPOINT_SIZE, None
         starts_trained = self.starts_trained()
         if self.needs_training():
-            faces = self._faces(X, self.channels)
-            labels = self._labels(y, len(faces))
-            people = np.arange(len(faces)) if subjects is None else np.asarray(subjects)
-            kept = np.flatnonzero(labels >= self.one_class)
-            lesson = (Selection(faces, kept), labels[kept], people[kept])
+            faces, labels, people = self._training_faces(X, y, subjects)
+            file = Path(checkpoint) if checkpoint else None
+            data = TrainingSet(faces, labels, people, file, memory)
             if starts_trained:
                 _check_size(faces, size)
             _, height, width = faces[0].shape
@@ -208,10 +225,27 @@ class NeuralEstimator(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
         with self.runtime().seeded(self.random_state):
             network = self.build_network(size)
             licence = network.load_pretrained(TensorFile.read(start)) if start else None
-            history = self.learn(network, *lesson) if lesson else []
-        return self.adopt(network, size, history, licence)
+            history = self.learn(network, data) if data else []
+        return self.set_network(network, size, history, licence)
 
-    def adopt(
+    def _training_faces(self, X: Rows, y: Any, subjects: Any) -> tuple[Any, Any, Any]:
+        """Return the faces that are learned from, with their labels and subjects."""
+        owners = np.arange(len(X))
+        people = owners if subjects is None else np.asarray(subjects)
+        if CaptureFaces.accepts(X):
+            labels, captures = self._labels(y, len(X)), CaptureFaces(X)
+            usable = captures.having(self.channels)
+            if not usable.any():
+                reason = captures.faces[0].failure(self.channels)
+                raise PadError(f"No capture can be trained on. The first: {reason}.")
+            X, owners = captures.array(usable, self.channels), captures.owners[usable]
+            y = labels[owners]
+        faces = self._faces(X, self.channels)
+        labels = self._labels(y, len(faces))
+        kept = np.flatnonzero(labels >= self.one_class)
+        return Selection(faces, kept), labels[kept], people[owners][kept]
+
+    def set_network(
         self,
         network: Network,
         size: Sequence[int],
@@ -220,6 +254,7 @@ class NeuralEstimator(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
     ) -> NeuralEstimator:
         """Become fitted, with a network that is already trained."""
         self.network_: Any = network.cpu().eval()
+        self.inference_ = InferenceCopies()
         self.size_ = tuple(size)
         self.history_ = history
         self.licence_ = licence
@@ -229,51 +264,93 @@ class NeuralEstimator(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
         self.classes_ = np.array([0, 1])
         return self
 
-    def adopt_from(self, other: NeuralEstimator) -> NeuralEstimator:
-        """Become fitted, sharing the network of an estimator that was trained alike."""
-        return self.adopt(other.network_, other.size_, other.history_, other.licence_)
-
     def training_parameters(self) -> dict[str, Any]:
         """Return the parameters that cannot change after fitting."""
         parameters = self.get_params().items()
         return {k: v for k, v in parameters if k not in self.scoring_parameters}
 
-    def head_scores(self, X: Rows) -> dict[str, np.ndarray]:
-        """Return every head's scores from one pass."""
-        scores = self._apply(lambda network: network, X, self.channels)
-        return dict(zip(self.heads, scores.T.astype(np.float64), strict=True))
+    def scoring_module(
+        self, network: Any, channels: Sequence[str]
+    ) -> tuple[Any, tuple[str, ...]]:
+        """Return the part of ``network`` that scores these channels, and its heads."""
+        return network, self.heads
+
+    @torch_defaults()
+    def head_scores(
+        self, X: Rows, memory: Memory = without_memory
+    ) -> dict[str, np.ndarray]:
+        """Return the scores of every head that ``X`` has the channels for."""
+        check_is_fitted(self)
+        self.check()
+        if not CaptureFaces.accepts(X):
+            is_part = len(X) and len(X[0]) == count_planes(self.head_channels)
+            channels = self.head_channels if is_part else self.channels
+            return self._score_faces(X, channels, memory)
+        captures = CaptureFaces(X)
+        scores = {head: np.full(len(captures.faces), np.nan) for head in self.heads}
+        whole = captures.having(self.channels)
+        partial = captures.having(self.head_channels) & ~whole
+        for chosen, channels in ((whole, self.channels), (partial, self.head_channels)):
+            if chosen.any():
+                found = self._score_faces(
+                    captures.array(chosen, channels), channels, memory
+                )
+                for head, values in found.items():
+                    scores[head][chosen] = values
+        return {
+            head: captures.means(~np.isnan(own), own[~np.isnan(own), None])[:, 0]
+            for head, own in scores.items()
+        }
+
+    def _score_faces(
+        self, X: Rows, channels: Sequence[str], memory: Memory
+    ) -> dict[str, np.ndarray]:
+        module, heads = self.scoring_module(self._fast_network(), channels)
+        scores = self._apply(module, X, channels).T.astype(np.float64)
+        return dict(zip(heads, scores, strict=True))
 
     def decision_function(self, X: Rows) -> np.ndarray:
-        """Return the chosen head's score for each face: log-odds, for most methods."""
-        return self.head_scores(X)[self.head]
+        """Return the chosen head's scores: log-odds, for most methods."""
+        return for_caller(X, self.head_scores(X)[self.head])
 
     def predict_proba(self, X: Rows) -> np.ndarray:
         """Return N x 2, for attack and bona fide: the scores through a sigmoid."""
-        scores = self.decision_function(X)
+        scores = self.head_scores(X)[self.head]
         return expit(np.column_stack([-scores, scores]))
 
     def predict(self, X: Rows) -> np.ndarray:
-        """Return 1 where a score reaches the head's threshold (0 if it has none)."""
-        scores = self.decision_function(X)
-        threshold = self.thresholds_.get(self.head, {}).get("frame", 0.0)
-        return (scores >= threshold).astype(int)
+        """Return 1 where a score reaches the head's threshold, and otherwise 0.
 
-    def transform(self, X: Rows) -> np.ndarray:
-        """Return the embeddings, N x D."""
-        return self._apply(lambda network: network.embed, X, self.channels)
+        Without a threshold from a dev group, that is 0 for log-odds. For a density, it
+        is the score that 1% of the training faces fall below.
+        """
+        scores = self.head_scores(X)[self.head]
+        own = self.thresholds_.get(self.head, {})
+        return (scores >= own.get("frame", self.network_.boundary)).astype(int)
 
     @torch_defaults()
-    def _apply(
-        self, part: Callable[[Any], Any], X: Rows, channels: Sequence[str]
-    ) -> np.ndarray:
-        """Run the faces through the function that ``part`` picks from the network."""
+    def transform(self, X: Rows) -> np.ndarray:
+        """Return the embeddings, N x D."""
         check_is_fitted(self)
         self.check()
+        embed = self._fast_network().embed
+        if not CaptureFaces.accepts(X):
+            return self._apply(embed, X, self.channels)
+        captures = CaptureFaces(X)
+        usable = captures.having(self.channels)
+        faces: Rows = captures.array(usable, self.channels)
+        if not usable.any():  # A blank face gives the embeddings' width.
+            faces = np.zeros((1, sum(self.planes), *self.size_), np.uint8)
+        embeddings = self._apply(embed, faces, self.channels)[: usable.sum()]
+        return for_caller(X, captures.means(usable, embeddings))
+
+    def _fast_network(self) -> Any:
+        return self.inference_.get(self.network_, self.runtime())
+
+    def _apply(self, function: Any, X: Rows, channels: Sequence[str]) -> np.ndarray:
         faces = self._faces(X, channels)
         _check_size(faces, self.size_)
-        runtime = self.runtime()
-        function = part(scorer(self.network_, runtime))
-        return np.concatenate(list(map_batches(function, faces, runtime)))
+        return np.concatenate(list(map_batches(function, faces, self.runtime())))
 
     def _faces(self, X: Rows, channels: Sequence[str]) -> Selection:
         if not len(X):
@@ -320,15 +397,17 @@ class NeuralEstimator(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
             )
 
     def __getstate__(self) -> dict[str, Any]:
-        if hasattr(self, "network_"):
-            self.network_.to(torch.device("cpu"))  # The receiver may have no GPU.
-        return super().__getstate__()
+        state = dict(super().__getstate__())
+        if "network_" in state and any(t.is_cuda for t in self.network_.parameters()):
+            state["network_"] = deepcopy(self.network_).cpu()  # Others may have no GPU.
+        return state
 
     def _more_tags(self) -> dict[str, Any]:
         return {
             "X_types": ["4darray"],
             "binary_only": True,
             "requires_y": not self.one_class,
+            "bob_fit_extra_input": (("y", "is_bonafide"), ("subjects", "subject")),
         }
 
 

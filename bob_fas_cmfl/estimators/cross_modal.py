@@ -3,16 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
-import numpy as np
-
-from bob_fas_cmfl.channels import PLANES
 from bob_fas_cmfl.errors import unknown_name
 from bob_fas_cmfl.estimators.trained import JOINT, TrainedEstimator, channel_names
 from bob_fas_cmfl.networks.multi_stream import cross_modal_focal_loss
 from bob_fas_cmfl.networks.objectives import Loss, cross_entropy
 from bob_fas_cmfl.parameters import FLAG, FRACTION, NOT_NEGATIVE, POSITIVE
-from bob_fas_cmfl.training.batches import Rows
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -78,12 +75,9 @@ class CrossModalEstimator(TrainedEstimator):
             average_branches=self.average_branches,
         )
 
-    def decision_function(self, X: Rows) -> np.ndarray:
-        """Return the chosen head's log-odds. A channel's head takes it alone too."""
-        if not len(X) or len(X[0]) != PLANES.get(self.head):
-            return super().decision_function(X)
-        position = self.channels.index(self.head)
-        scores = self._apply(
-            lambda network: network.branches[position], X, self.head_channels
-        )
-        return scores[:, 0].astype(np.float64)
+    def scoring_module(
+        self, network: Any, channels: Sequence[str]
+    ) -> tuple[Any, tuple[str, ...]]:
+        if len(channels) == len(self.channels):
+            return network, self.heads
+        return network.branches[self.channels.index(self.head)], (self.head,)

@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from bob_fas_cmfl.estimators.cross_modal import CrossModalEstimator
+from bob_fas_cmfl.estimators.inputs import TrainingSet
 from bob_fas_cmfl.estimators.shallow import fit_gaussians
 from bob_fas_cmfl.estimators.trained import TrainedEstimator, channel_names
 from bob_fas_cmfl.networks.base import Network, SingleHeadNetwork
@@ -17,7 +18,7 @@ from bob_fas_cmfl.networks.objectives import HeadObjective, least_squares
 from bob_fas_cmfl.networks.recapture import RecaptureHead
 from bob_fas_cmfl.networks.weights import Weights
 from bob_fas_cmfl.parameters import NOT_NEGATIVE, one_of, whole
-from bob_fas_cmfl.training.batches import Rows, embed_all
+from bob_fas_cmfl.training.batches import embed_all
 from bob_fas_cmfl.training.loop import Schedule, train
 from bob_fas_cmfl.training.runtime import Runtime
 from bob_fas_cmfl.training.views import Views
@@ -54,10 +55,10 @@ class DinoEstimator(TrainedEstimator):
     def finish(self, network: Any, features: np.ndarray, labels: np.ndarray) -> None:
         """Fit whatever else the network has, on the views' features."""
 
-    def learn(
-        self, network: Any, faces: Rows, labels: np.ndarray, subjects: np.ndarray
-    ) -> list[float]:
-        views = Views(faces, labels, self.channels, self.views, self.random_state)
+    def learn(self, network: Any, data: TrainingSet) -> list[float]:
+        views = Views(
+            data.faces, data.labels, self.channels, self.views, self.random_state
+        )
         features = embed_all(network, views, self.runtime("training"), self.verbose)
         encoders = [part for part in network.modules() if isinstance(part, Dinov2)]
         own = torch.from_numpy(features).split(Dinov2.width, dim=1)
@@ -67,7 +68,7 @@ class DinoEstimator(TrainedEstimator):
         for parameter in objective.parameters():
             nn.init.zeros_(parameter)  # The weight decay keeps the minimum near there.
         how = (self.schedule(), Runtime.choose(self.device, "float32"), self.verbose)
-        history = train(objective, features, views.labels, *how)
+        history = train(objective, features, views.labels, *how, (), data.checkpoint)
         self.finish(network, features, views.labels)
         return history
 
@@ -123,4 +124,4 @@ class DinoCMFL(DinoEstimator, CrossModalEstimator):
         return MultiStreamNetwork(self.planes, lambda _: Dinov2(size))
 
     def build_objective(self, network: Any) -> HeadObjective:
-        return HeadObjective(network, network.judge, self.build_loss())
+        return HeadObjective(network, network.apply_heads, self.build_loss())

@@ -9,23 +9,25 @@ from typing import Any
 import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.numpy import load_file, save_file
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from bob_fas_cmfl import __version__
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.estimators.base import NeuralEstimator
-from bob_fas_cmfl.files import whole_file
 from bob_fas_cmfl.networks.tensor_files import WithoutRandomStart, trained_method
-from bob_fas_cmfl.ownership import MODEL, Proof
-from bob_fas_cmfl.process import importing_politely
 from bob_fas_cmfl.registry import describe, rebuild, transformer
-from bob_fas_cmfl.sealed import checksum
-from bob_fas_cmfl.threads import torch_defaults
+from bob_fas_cmfl.util.checksummed import checksum
+from bob_fas_cmfl.util.files import whole_file
+from bob_fas_cmfl.util.ownership import MODEL, Proof
+from bob_fas_cmfl.util.process import importing_politely
+from bob_fas_cmfl.util.threads import torch_defaults
 
 FORMAT_VERSION = 1
 _METADATA_KEY = "bob_fas_cmfl"
+
+Arrays = dict[str, np.ndarray]
 
 
 def can_save(estimator: object) -> bool:
@@ -61,28 +63,51 @@ def write_model(
     check_is_fitted(estimator)
     # A parameter that was changed after fitting would rebuild another network.
     as_trained = clone(estimator).set_params(**estimator.trained_with_)
+    arrays, fitted = fitted_state(estimator)
     description = {
         "format_version": FORMAT_VERSION,
         "written_by": __version__,
         "estimator": describe(as_trained),
         "preprocessing": preprocessing or estimator.preprocessing_,
+        **fitted,
+        "thresholds": estimator.thresholds_,
+    }
+    text = json.dumps(description, default=_plain)
+    # One key, since several are written in an order that varies.
+    metadata = json.dumps({**json.loads(text), "crc": checksum(arrays, text)})
+    with whole_file(path, proof) as draft:
+        save_file(arrays, draft, {_METADATA_KEY: metadata})
+
+
+def fitted_state(estimator: NeuralEstimator) -> tuple[Arrays, dict[str, Any]]:
+    """Return all that ``fit`` has learned, as arrays and plain values."""
+    state = estimator.network_.state_dict()
+    arrays = {name: tensor.cpu().contiguous().numpy() for name, tensor in state.items()}
+    return arrays, {
         "size": estimator.size_,
         "history": estimator.history_,
         "licence": estimator.licence_,
-        "thresholds": estimator.thresholds_,
+        "boundary": estimator.network_.boundary,
     }
-    state = estimator.network_.state_dict()
-    tensors = {name: tensor.cpu().contiguous() for name, tensor in state.items()}
-    text = json.dumps(description, default=_plain)
-    # One key, since several are written in an order that varies.
-    sealed = {**json.loads(text), "crc": _checksum(tensors, text)}
-    metadata = {_METADATA_KEY: json.dumps(sealed)}
-    with whole_file(path, proof) as draft:
-        save_file(tensors, draft, metadata)
+
+
+@torch_defaults()
+def restore(
+    estimator: NeuralEstimator, arrays: Arrays, values: Mapping[str, Any]
+) -> NeuralEstimator:
+    """Undo :func:`fitted_state`, into an estimator with the same parameters."""
+    with WithoutRandomStart():
+        network = estimator.build_network(tuple(values["size"]))
+    # torch's own memory is aligned, and other alignments can change the last digits.
+    state = {name: torch.from_numpy(array).clone() for name, array in arrays.items()}
+    network.load_state_dict(state, assign=True)
+    network.boundary = values.get("boundary", 0.0)
+    return estimator.set_network(
+        network, values["size"], values["history"], values["licence"]
+    )
 
 
 @importing_politely()
-@torch_defaults()
 def load_model(path: str | os.PathLike[str]) -> NeuralEstimator:
     """Return the fitted estimator in a model file. Nothing is downloaded or run.
 
@@ -92,7 +117,7 @@ def load_model(path: str | os.PathLike[str]) -> NeuralEstimator:
     if Path(path).suffix.lower() in (".pth", ".pt", ".tar"):
         return _load_checkpoint(Path(path))
     try:
-        with safe_open(path, "pt") as file:
+        with safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}
             description = json.loads(metadata[_METADATA_KEY])
         if description["format_version"] > FORMAT_VERSION:
@@ -100,12 +125,16 @@ def load_model(path: str | os.PathLike[str]) -> NeuralEstimator:
                 f"it was written by bob_fas_cmfl {description.get('written_by')}, in a "
                 f"format that {__version__} cannot read. Upgrade the package."
             )
-        # Copies, since mapped tensors would change, or vanish, with the file.
-        tensors = {name: tensor.clone() for name, tensor in load_file(path).items()}
+        arrays = load_file(path)
         crc = description.pop("crc", None)
-        if crc and crc != _checksum(tensors, json.dumps(description)):
+        if crc and crc != checksum(arrays, json.dumps(description)):
             raise ValueError("checksum")
-        return _rebuild(description, tensors)
+        estimator = rebuild(description["estimator"], NeuralEstimator)
+        estimator.set_params(device="auto").check()
+        restore(estimator, arrays, description)
+        estimator.thresholds_ = description["thresholds"]
+        estimator.preprocessing_ = description["preprocessing"]
+        return estimator
     except PadError as error:
         raise PadError(f"Cannot open the model {path}: {error}") from error
     except OSError as error:
@@ -126,16 +155,6 @@ def load_model(path: str | os.PathLike[str]) -> NeuralEstimator:
         ) from error
 
 
-def model_checksum(path: Path) -> str:
-    """Return the checksum in a file that :func:`save_model` wrote."""
-    with safe_open(path, "pt") as file:
-        return json.loads(file.metadata()[_METADATA_KEY])["crc"]
-
-
-def _checksum(tensors: Mapping[str, torch.Tensor], text: str) -> str:
-    return checksum({name: tensor.numpy() for name, tensor in tensors.items()}, text)
-
-
 def _load_checkpoint(path: Path) -> NeuralEstimator:
     if not path.is_file():
         raise PadError(f"The model {path} does not exist. Check its path.")
@@ -148,22 +167,6 @@ def _load_checkpoint(path: Path) -> NeuralEstimator:
         f"{method}-extractor", weights=str(path.absolute()), epochs=0
     )
     return estimator.set_params(**estimator.reference.parameters).fit(None)
-
-
-def _rebuild(
-    description: Mapping[str, Any], tensors: dict[str, torch.Tensor]
-) -> NeuralEstimator:
-    estimator = rebuild(description["estimator"], NeuralEstimator)
-    estimator.set_params(device="auto").check()
-    with WithoutRandomStart():
-        network = estimator.build_network(tuple(description["size"]))
-    network.load_state_dict(tensors, assign=True)
-    estimator.adopt(
-        network, description["size"], description["history"], description["licence"]
-    )
-    estimator.thresholds_ = description["thresholds"]
-    estimator.preprocessing_ = description["preprocessing"]
-    return estimator
 
 
 def _plain(value: object) -> object:

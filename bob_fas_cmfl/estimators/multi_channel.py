@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from bob_fas_cmfl.errors import PadError
-from bob_fas_cmfl.estimators.shallow import fit_gaussians
+from bob_fas_cmfl.estimators.inputs import TrainingSet
+from bob_fas_cmfl.estimators.shallow import density_boundary, fit_gaussians
 from bob_fas_cmfl.estimators.trained import JOINT, TrainedEstimator, channel_names
 from bob_fas_cmfl.networks.aggregation import AggregationNetwork, AugmentedObjective
 from bob_fas_cmfl.networks.light_cnn import ContrastiveObjective, MultiChannelCNN
 from bob_fas_cmfl.networks.pixel_wise import PixelWiseNetwork, PixelWiseObjective
 from bob_fas_cmfl.networks.weights import Weights
 from bob_fas_cmfl.parameters import FRACTION, POSITIVE, one_of, whole
-from bob_fas_cmfl.training.batches import Rows, Selection, embed_all
+from bob_fas_cmfl.training.batches import Selection, embed_all
 from bob_fas_cmfl.training.loop import Schedule
 
 
@@ -105,11 +106,9 @@ class MCCNNOCCLGMM(MultiChannelEstimator):
     def build_objective(self, network: MultiChannelCNN) -> ContrastiveObjective:
         return ContrastiveObjective(network, self.contrastive_weight, self.margin)
 
-    def learn(
-        self, network: Any, faces: Rows, labels: np.ndarray, subjects: np.ndarray
-    ) -> list[float]:
-        history = super().learn(network, faces, labels, subjects)
-        bona_fide = Selection(faces, np.flatnonzero(labels))
+    def learn(self, network: Any, data: TrainingSet) -> list[float]:
+        history = super().learn(network, data)
+        bona_fide = Selection(data.faces, np.flatnonzero(data.labels))
         features = embed_all(network, bona_fide, self.runtime(), self.verbose)
         if len(features) > 1 and not np.ptp(features, axis=0).any():
             raise PadError(
@@ -118,6 +117,7 @@ class MCCNNOCCLGMM(MultiChannelEstimator):
             )
         mixture = (self.components, self.ridge, self.random_state)
         fit_gaussians(network.density, features.astype(np.float64), *mixture)
+        network.boundary = density_boundary(network.density, features)
         return history
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -15,6 +15,7 @@ from sklearn.mixture import GaussianMixture
 from sklearn.svm import OneClassSVM
 
 from bob_fas_cmfl.errors import PadError
+from bob_fas_cmfl.estimators.inputs import Memory, TrainingSet
 from bob_fas_cmfl.estimators.one_class import OneClassEstimator
 from bob_fas_cmfl.networks.base import SingleHeadNetwork
 from bob_fas_cmfl.networks.densities import (
@@ -24,18 +25,10 @@ from bob_fas_cmfl.networks.densities import (
     Nearness,
 )
 from bob_fas_cmfl.parameters import POSITIVE, Rule, whole
-from bob_fas_cmfl.threads import torch_defaults
 from bob_fas_cmfl.training.batches import Rows, embed_all
-
-#: Given a function that computes features, returns them, perhaps from a cache.
-Memory = Callable[[Callable[[], np.ndarray]], np.ndarray]
 
 _MIN_VARIANCE = 1e-12
 _GAMMA = Rule(lambda g: g == "scale" or POSITIVE.accepts(g), "above 0, or 'scale'")
-
-
-def _compute(features: Callable[[], np.ndarray]) -> np.ndarray:
-    return features()
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -46,45 +39,40 @@ class ShallowEstimator(OneClassEstimator):
 
     @abstractmethod
     def fit_density(self, density: Any, features: np.ndarray) -> None:
-        """Fit scikit-learn's estimator, and have ``density`` hold the result."""
+        """Fit scikit-learn's estimator, and give ``density`` the result."""
 
     def build_network(self, size: tuple[int, int]) -> SingleHeadNetwork:
         return SingleHeadNetwork(self.build_encoder(size), self.density())
 
-    def fit(
-        self, X: Rows, y: Any = None, subjects: Any = None, memory: Memory = _compute
-    ) -> Any:
-        """Fit the density. ``memory`` can stand in for the encoder's pass."""
-        self._memory = memory
-        try:
-            return super().fit(X, y, subjects)
-        finally:
-            del self._memory
-
-    def learn(
-        self,
-        network: SingleHeadNetwork,
-        faces: Rows,
-        labels: np.ndarray,
-        subjects: np.ndarray,
-    ) -> list[float]:
+    def learn(self, network: Any, data: TrainingSet) -> list[float]:
         runtime = self.runtime()
-        features = self._memory(
-            lambda: embed_all(network, faces, runtime, self.verbose)
+        features = data.memory(
+            lambda: embed_all(network, data.faces, runtime, self.verbose)
         )
         if len(features) < 2:
             raise PadError(f"{type(self).__name__} needs two bona fide faces or more.")
         self.fit_density(network.head, features.astype(np.float64))
+        network.boundary = density_boundary(network.head, features)
         return []
 
-    @torch_defaults()
-    def head_scores(self, X: Rows, memory: Memory = _compute) -> dict[str, np.ndarray]:
-        """Return the one head's scores. ``memory`` can stand in for the encoder."""
+    def _score_faces(
+        self, X: Rows, channels: Sequence[str], memory: Memory
+    ) -> dict[str, np.ndarray]:
         features = torch.from_numpy(memory(lambda: self.transform(X)))
         device = self.runtime().device
         density = self.network_.head.to(device)
         scores = torch.cat([density(part.to(device)) for part in features.split(256)])
         return {self.head: scores[:, 0].cpu().numpy()}
+
+
+def density_boundary(density: Density, features: np.ndarray) -> float:
+    """Return the score that 1% of these features fall below. An SVM's own is 0."""
+    if isinstance(density, KernelSum):
+        return 0.0
+    parts = torch.from_numpy(features).split(256)
+    return float(
+        np.quantile(torch.cat([density(p) for p in parts]), 0.01, method="lower")
+    )
 
 
 def _fit_kernel_sum(
@@ -94,7 +82,7 @@ def _fit_kernel_sum(
         gamma = 1 / (features.shape[1] * max(features.var(), _MIN_VARIANCE))
     # The weights sum to nu * N, which can be near 1: the usual tolerance is too coarse.
     machine = OneClassSVM(nu=nu, gamma=gamma, tol=1e-6).fit(features)
-    density.hold(
+    density.set_fitted(
         support=machine.support_vectors_,
         log_weights=np.log(machine.dual_coef_[0] / machine.offset_),
         gamma=float(gamma),
@@ -164,7 +152,7 @@ def fit_gaussians(
     added = ridge * max(features.var(axis=0).mean(), _MIN_VARIANCE)
     mixture = GaussianMixture(components, reg_covar=added, random_state=seed)
     mixture.fit(features)
-    density.hold(
+    density.set_fitted(
         means=mixture.means_,
         whiteners=mixture.precisions_cholesky_,
         weights=mixture.weights_,
@@ -211,6 +199,6 @@ class Mahalanobis(ShallowEstimator):
         floor = max(1e-6 * fitted.covariance_.diagonal().mean(), _MIN_VARIANCE)
         factor = cholesky(fitted.covariance_ + floor * identity, lower=True)
         whitener = solve_triangular(factor, identity, lower=True).T
-        density.hold(
+        density.set_fitted(
             means=fitted.location_[None], whiteners=whitener[None], weights=np.ones(1)
         )

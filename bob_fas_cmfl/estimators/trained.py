@@ -11,9 +11,9 @@ from sklearn.model_selection import GroupShuffleSplit
 from bob_fas_cmfl.channels import PLANES
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.estimators.base import NeuralEstimator
+from bob_fas_cmfl.estimators.inputs import TrainingSet
 from bob_fas_cmfl.networks.base import Objective
 from bob_fas_cmfl.parameters import NOT_NEGATIVE, POSITIVE, Rule, whole
-from bob_fas_cmfl.training.batches import Rows
 from bob_fas_cmfl.training.loop import Schedule, train
 
 JOINT = "joint"
@@ -71,14 +71,11 @@ class TrainedEstimator(NeuralEstimator):
     def needs_training(self) -> bool:
         return self.epochs > 0 or not self.starts_trained()
 
-    def learn(
-        self, network: Any, faces: Rows, labels: np.ndarray, subjects: np.ndarray
-    ) -> list[float]:
+    def learn(self, network: Any, data: TrainingSet) -> list[float]:
         objective, runtime = self.build_objective(network), self.runtime("training")
-        held_out = self.held_out(labels, subjects)
-        return train(
-            objective, faces, labels, self.schedule(), runtime, self.verbose, held_out
-        )
+        held_out = self.held_out(data.labels, data.subjects)
+        how = (self.schedule(), runtime, self.verbose, held_out, data.checkpoint)
+        return train(objective, data.faces, data.labels, *how)
 
 
 def hold_out_subjects(

@@ -12,7 +12,8 @@ import pandas as pd
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.evaluation.intervals import DRAWS, MIN_SUBJECTS, Estimate
 from bob_fas_cmfl.evaluation.rates import (
-    choose_threshold,
+    RATES,
+    OperatingPoint,
     settle_criterion,
     video_means,
 )
@@ -23,14 +24,6 @@ BONA_FIDE = "bona fide"
 #: The N of each "BPCER at an APCER of 1/N".
 FIXED_APCERS = (10, 20, 100)
 WORST_ERRORS = 8
-
-_LABELS = {
-    "apcer_worst": "APCER, worst",
-    "apcer_pooled": "APCER, pooled",
-    "bpcer": "BPCER",
-    "acer_worst": "ACER, worst",
-    "hter": "HTER, pooled",
-}
 
 
 @dataclass(frozen=True)
@@ -59,28 +52,21 @@ class Level:
 
     def __init__(self, tables: dict[str, pd.DataFrame], criterion: str) -> None:
         self.tables = tables
-        self.criterion = criterion
-        self.threshold = self.threshold_for(criterion)
+        self.point = OperatingPoint(tables, criterion, draws=DRAWS)
+        self.threshold = self.point.threshold
+        self.fixed = {n: OperatingPoint(tables, f"bpcer{n}") for n in FIXED_APCERS}
         self.figures = {group: dict(self._figures(group)) for group in tables}
 
-    def threshold_for(self, criterion: str, column: str = "score") -> float | None:
-        """Return dev's threshold, if dev can give one."""
-        dev = self.tables.get("dev")
-        if dev is None or column not in dev:
-            return None
-        return choose_threshold(dev, criterion, column)
-
     def _figures(self, group: str) -> Iterator[tuple[str, Figure]]:
-        table = self.tables[group]
-        trials = Trials(table, draws=DRAWS)
+        trials = self.point.trials(group)
+        for name, rate in self.point.rates(group).items():
+            label = RATES.get(name) or f"APCER of {name.partition('/')[2]}"
+            yield name, Figure(label, rate, "dev")
         if self.threshold is not None:
-            for name, rate in trials.rates(self.threshold).items():
-                label = _LABELS.get(name) or f"APCER of {name.partition('/')[2]}"
-                yield name, Figure(label, rate, "dev")
-            yield from self._with_failures(table, self.threshold)
-        for n in FIXED_APCERS:
-            if (threshold := self.threshold_for(f"bpcer{n}")) is not None:
-                yield from _at_fixed_apcer(trials.rates(threshold), n)
+            yield from self._with_failures(self.tables[group], self.threshold)
+        for n, point in self.fixed.items():
+            if point.threshold is not None:
+                yield from _at_fixed_apcer(trials.rates(point.threshold), n)
         if (eer := trials.eer()) and (auc := trials.auc()):
             yield "eer", Figure("EER", eer, group)
             yield "auc", Figure("AUC", auc, None)
@@ -91,15 +77,15 @@ class Level:
         rejecting = table.assign(score=table.score.fillna(-np.inf))
         lowest = max(threshold, -sys.float_info.max)
         for name, rate in Trials(rejecting, draws=DRAWS).rates(lowest).items():
-            if name in _LABELS:
-                label = f"{_LABELS[name]}, failures rejected"
+            if name in RATES:
+                label = f"{RATES[name]}, failures rejected"
                 yield f"failures_rejected/{name}", Figure(label, rate, "dev")
 
 
 def _at_fixed_apcer(rates: dict[str, Estimate], n: int) -> Iterator[tuple[str, Figure]]:
     for name in ("bpcer", "apcer_worst"):
         if name in rates:
-            label = f"{_LABELS[name]}, at dev APCER {1 / n:.0%}"
+            label = f"{RATES[name]}, at dev APCER {1 / n:.0%}"
             yield f"bpcer{n}/{name}", Figure(label, rates[name], "dev")
 
 
@@ -177,7 +163,10 @@ class Assessment:
         if len(columns) < 2:
             return {"score": ("score", frames.threshold)}
         return {
-            head: (column, frames.threshold_for(self.criterion, column))
+            head: (
+                column,
+                OperatingPoint(frames.tables, self.criterion, column).threshold,
+            )
             for head, column in columns.items()
         }
 

@@ -1,16 +1,27 @@
-"""Thresholds by Bob's criteria, and a score table's rates as plain numbers."""
+"""The one way from dev's threshold to error rates, for runs, grids and reports."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
 
 import pandas as pd
 from bob.pad.base.error_utils import calc_threshold
 
 from bob_fas_cmfl.errors import PadError
+from bob_fas_cmfl.evaluation.intervals import Estimate
 from bob_fas_cmfl.evaluation.trials import Trials
 
 _CRITERION = re.compile(r"eer|min-hter|[ab]pcer[1-9]\d*|far(=0?\.\d+)?")
 DEFAULT_FAR = 0.001
+#: The rates at a threshold, with their names for people.
+RATES = {
+    "apcer_worst": "APCER, worst",
+    "apcer_pooled": "APCER, pooled",
+    "bpcer": "BPCER",
+    "acer_worst": "ACER, worst",
+    "hter": "HTER, pooled",
+}
 
 
 def settle_criterion(criterion: str | None, dev_has_attacks: bool) -> str:
@@ -55,33 +66,38 @@ def video_means(table: pd.DataFrame, column: str = "score") -> pd.DataFrame:
     return captures[[column]].mean()
 
 
-@dataclass(frozen=True)
-class Rates:
-    """Shares from 0 to 1, each ``None`` where its class or the threshold is lacking."""
+class OperatingPoint:
+    """The threshold that dev sets for a column of scores, and every group's rates.
 
-    apcer_by_type: dict[str, float]
-    apcer_worst: float | None
-    apcer_pooled: float | None
-    bpcer: float | None
-    acer_worst: float | None
-    hter: float | None
-    auc: float | None
+    ``draws`` is how often the subjects are resampled, for intervals.
+    """
 
+    def __init__(
+        self,
+        tables: Mapping[str, pd.DataFrame],
+        criterion: str,
+        column: str = "score",
+        draws: int = 0,
+    ) -> None:
+        has_dev = column in tables.get("dev", ())
+        self.threshold = (
+            choose_threshold(tables["dev"], criterion, column) if has_dev else None
+        )
+        self.trials = cache(lambda group: Trials(tables[group], column, draws))
 
-def error_rates(
-    table: pd.DataFrame, threshold: float | None, column: str = "score"
-) -> Rates:
-    """Return the rates when scores from ``threshold`` up are accepted."""
-    trials = Trials(table, column)
-    estimates = {} if threshold is None else trials.rates(threshold)
-    rates = {name: estimate.value for name, estimate in estimates.items()}
-    auc = trials.auc()
-    return Rates(
-        {name: rates[f"apcer/{name}"] for name in trials.by_type if rates},
-        apcer_worst=rates.get("apcer_worst"),
-        apcer_pooled=rates.get("apcer_pooled"),
-        bpcer=rates.get("bpcer"),
-        acer_worst=rates.get("acer_worst"),
-        hter=rates.get("hter"),
-        auc=auc.value if auc else None,
-    )
+    def rates(self, group: str) -> dict[str, Estimate]:
+        """Return the rates at the threshold, or none if there is no threshold."""
+        return (
+            {} if self.threshold is None else self.trials(group).rates(self.threshold)
+        )
+
+    def values(self, group: str) -> dict[str, Any]:
+        """Return the rates and the AUC as shares, with ``None`` for any that lack."""
+        found = {**self.rates(group), "auc": self.trials(group).auc()}
+        values = {name: rate.value for name, rate in found.items() if rate}
+        by_type = {
+            name.removeprefix("apcer/"): value
+            for name, value in values.items()
+            if name.startswith("apcer/")
+        }
+        return {"apcer_by_type": by_type, **{n: values.get(n) for n in (*RATES, "auc")}}

@@ -18,8 +18,8 @@ from bob_fas_cmfl.evaluation.assessment import Assessment, Figure, Figures, as_j
 from bob_fas_cmfl.evaluation.intervals import CONFIDENCE
 from bob_fas_cmfl.evaluation.score_files import ScoredRun
 from bob_fas_cmfl.evaluation.tables import Table
-from bob_fas_cmfl.files import write_text
-from bob_fas_cmfl.ownership import FIGURES, PAGE
+from bob_fas_cmfl.util.files import write_text
+from bob_fas_cmfl.util.ownership import FIGURES, PAGE
 
 #: Given a run's folder and names of captures, returns a JPEG for those that it can.
 FaceFinder = Callable[[Path, Sequence[str]], Mapping[str, bytes]]

@@ -9,18 +9,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
 from bob_fas_cmfl.errors import PadError
-from bob_fas_cmfl.table import (
-    SEPARATORS,
-    TITLE_ROWS,
-    check_header,
-    column_name,
-    read_text,
-)
+from bob_fas_cmfl.util.tables import find_header, read_text
 
 #: Starts the name of each head's column in a score file.
 HEAD_PREFIX = "score_"
@@ -96,32 +87,27 @@ def read_scores(path: Path) -> pd.DataFrame:
 
     An empty score is a failure, as is ``nan``: Bob's own commands write both.
     """
-    cells = _Cells(path)
-    if "real_id" in cells.names and "is_bonafide" not in cells.names:
-        real = cells.text("real_id")
-        is_bonafide = pc.equal(cells.text("claimed_id"), real)
-        attack_type = pc.replace_substring_regex(real, "^attack/", "")
+    cells = _cells(path)
+    if "real_id" in cells and "is_bonafide" not in cells:
+        is_bonafide = (cells.claimed_id == cells.real_id).to_numpy(bool)
+        attack_type = cells.real_id.str.removeprefix("attack/")
     else:
-        is_bonafide = cells.flags("is_bonafide")
-        attack_type = cells.text("pai" if "pai" in cells.names else "attack_type")
-    attack_type = pc.if_else(pc.equal(attack_type, ""), "attack", attack_type)
-    capture = "video_key" if "video_key" in cells.names else "test_label"
+        is_bonafide = _converted(path, cells.is_bonafide, _flag, "True or False")
+        attack_type = cells.get("pai", cells.attack_type)
     texts = {
-        "claimed_id": cells.text("claimed_id"),
-        "video_key": cells.text(capture),
-        "pai": pc.if_else(is_bonafide, "", attack_type),
+        "claimed_id": cells.claimed_id,
+        "video_key": cells.get("video_key", cells.test_label),
+        "pai": attack_type.replace("", "attack").mask(is_bonafide, ""),
     }
-    table = pd.DataFrame(
-        {n: t.dictionary_encode().to_pandas() for n, t in texts.items()}
-    )
-    table["is_bonafide"] = is_bonafide.to_numpy()
-    table["score"] = cells.numbers("score")
+    scores = ["score"]
     # Without frame_id, finalize-scores has averaged the score, but not the heads'.
-    if "frame_id" in cells.names:
-        table["frame_id"] = cells.text("frame_id").dictionary_encode().to_pandas()
-        for name in (n for n in cells.names if n.startswith(HEAD_PREFIX)):
-            if "pai" in cells.names:
-                table[name] = cells.numbers(name)
+    if "frame_id" in cells:
+        texts["frame_id"] = cells.frame_id
+        scores += head_columns(cells).values() if "pai" in cells else ()
+    table = pd.DataFrame({n: _in_file_order(t) for n, t in texts.items()})
+    table["is_bonafide"] = is_bonafide
+    for name in scores:
+        table[name] = _converted(path, cells[name], _number, "one number, or nan")
     if (types := table.pai.nunique()) > MAX_ATTACK_TYPES + 1:
         raise PadError(
             f"{path} has {types - 1} attack types, and the limit is "
@@ -130,110 +116,83 @@ def read_scores(path: Path) -> pd.DataFrame:
     return table
 
 
-class _Cells:
-    """A score file's columns as text. Errors name the file and the row."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        text = self._whole_text()
-        self.title_rows, self.separator, self.names = self._header(text)
-        self.columns = self._split(text)
-        if not len(self.columns):
-            raise PadError(f"{path} has a header but no scores. Run the scoring again.")
-
-    def _whole_text(self) -> str:
-        try:
-            if self.path.stat().st_size > MAX_BYTES:
-                raise PadError(
-                    f"{self.path} is past the limit of {MAX_BYTES >> 20} MB. Score "
-                    "fewer frames of each video."
-                )
-            text = read_text(self.path)
-        except OSError as error:
-            raise PadError(f"Cannot read {self.path}: {error.strerror}.") from error
-        if not text or text.isspace():
-            raise PadError(f"{self.path} is empty. Run the scoring again.")
-        if not text.endswith(("\n", "\r")):
-            raise PadError(
-                f"{self.path} ends in the middle of a line, so it seems cut short. "
-                "Copy it again or, if it is whole, add a line break at its end."
-            )
-        return text
-
-    def _header(self, text: str) -> tuple[int, str, list[str]]:
-        lines = text[: 2**16].splitlines()[:TITLE_ROWS]
-        for number, line in enumerate(lines, 1):
-            for separator in SEPARATORS:
-                cells = next(csv.reader([line], delimiter=separator))
-                names = [column_name(cell) for cell in cells]
-                if len(set(names) & set(_REQUIRED)) > 1:
-                    check_header(str(self.path), names, _REQUIRED)
-                    return number, separator, names
-        if len(lines[0].split(" ")) == len(_FOUR_COLUMNS):
-            return 0, " ", _FOUR_COLUMNS
+def _cells(path: Path) -> pd.DataFrame:
+    """Return a score file's cells as stripped text."""
+    text = _whole_text(path)
+    four_columns = (0, " ", _FOUR_COLUMNS) if _has_four_columns(text) else None
+    if (header := find_header(path, text, _REQUIRED) or four_columns) is None:
         raise PadError(
-            f"{self.path} is no PAD score file: it has no header with the columns "
+            f"{path} is no PAD score file: it has no header with the columns "
             f"{', '.join(_REQUIRED)}."
         )
-
-    def _split(self, text: str) -> pa.Table:
-        misfits = []
-
-        def judge(row: Any) -> str:
-            if row.text.strip(f"{self.separator} \t"):
-                misfits.append(row)
-            return "error" if misfits else "skip"
-
-        try:
-            columns = pyarrow.csv.read_csv(
-                io.BytesIO(text.encode()),
-                pyarrow.csv.ReadOptions(
-                    skip_rows=self.title_rows,
-                    column_names=self.names,
-                    use_threads=False,  # Or rows have no numbers.
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self.separator,
-                    newlines_in_values=True,
-                    invalid_row_handler=judge,
-                ),
-                pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(self.names, pa.string())
-                ),
+    skipped, separator, names = header
+    # pandas would fill a short row with empty cells, which would count as a failure.
+    rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
+    for number, row in enumerate(rows, 1):
+        if len(row) != len(names) and number > skipped and "".join(row).strip():
+            raise PadError(
+                f"{path}, row {number}: it has {len(row)} of {len(names)} cells, so "
+                "the file is cut short or damaged. Copy it again."
             )
-        except pa.ArrowInvalid as error:
-            if not misfits:
-                return pa.table({})
+    cells = pd.read_csv(
+        io.BytesIO(text.encode()),
+        sep=separator,
+        skiprows=skipped,
+        names=[name or str(place) for place, name in enumerate(names)],
+        dtype="string[pyarrow]",
+        na_filter=False,
+        on_bad_lines="skip",
+    ).apply(lambda column: column.str.strip())
+    cells = cells[(cells.test_label != "") | (cells.score != "")]
+    if cells.empty:
+        raise PadError(f"{path} has a header but no scores. Run the scoring again.")
+    return cells.reset_index(drop=True)
+
+
+def _whole_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_BYTES:
             raise PadError(
-                f"{self.path}, row {misfits[0].number}: it has "
-                f"{misfits[0].actual_columns} of {len(self.names)} cells, so the file "
-                "is cut short or damaged. Copy it again."
-            ) from error
-        blank = pc.and_(
-            *(pc.equal(columns[name], "") for name in ("test_label", "score"))
+                f"{path} is past the limit of {MAX_BYTES >> 20} MB. Score fewer frames "
+                "of each video."
+            )
+        text = read_text(path)
+    except OSError as error:
+        raise PadError(f"Cannot read {path}: {error.strerror}.") from error
+    if not text or text.isspace():
+        raise PadError(f"{path} is empty. Run the scoring again.")
+    if not text.endswith(("\n", "\r")):
+        raise PadError(
+            f"{path} ends in the middle of a line, so it seems cut short. Copy it "
+            "again or, if it is whole, add a line break at its end."
         )
-        return columns.filter(pc.invert(blank))
+    return text
 
-    def text(self, name: str) -> pa.ChunkedArray:
-        """Return a column without the spaces around its cells."""
-        return pc.utf8_trim_whitespace(self.columns[name])
 
-    def flags(self, name: str) -> pa.ChunkedArray:
-        """Return a column of True and False, or of 1 and 0."""
-        return self._cast(name, self.text(name), pa.bool_(), "True or False")
+def _has_four_columns(text: str) -> bool:
+    return len(text[: 2**16].splitlines()[0].split(" ")) == len(_FOUR_COLUMNS)
 
-    def numbers(self, name: str) -> np.ndarray:
-        """Return a column of scores."""
-        text = self.text(name)
-        if self.separator != ",":
-            text = pc.replace_substring(text, ",", ".")
-        text = pc.if_else(pc.equal(text, ""), "nan", text)
-        return self._cast(name, text, pa.float64(), "one number, or nan").to_numpy()
 
-    def _cast(self, name: str, text: Any, kind: Any, expected: str) -> pa.ChunkedArray:
+def _in_file_order(texts: pd.Series) -> pd.Categorical:
+    codes, names = texts.factorize()
+    return pd.Categorical.from_codes(codes, list(names))
+
+
+def _flag(cell: str) -> bool:
+    return bool(("false", "true", "0", "1").index(cell.lower()) % 2)
+
+
+def _number(cell: str) -> float:
+    return float(cell.replace(",", ".") or "nan")
+
+
+def _converted(path: Path, cells: pd.Series, convert: Any, expected: str) -> np.ndarray:
+    values = []
+    for cell in cells.tolist():
         try:
-            return text.cast(kind)
-        except pa.ArrowInvalid as error:
+            values.append(convert(cell))
+        except ValueError as error:
             raise PadError(
-                f"{self.path}: each {name} must be {expected}. {error}."
+                f"{path}: each {cells.name} must be {expected}, not {cell!r}."
             ) from error
+    return np.array(values)

@@ -12,8 +12,8 @@ from textwrap import fill
 import pandas as pd
 from tabulate import tabulate
 
-from bob_fas_cmfl.files import write_for_spreadsheets, write_text
-from bob_fas_cmfl.ownership import Receipt
+from bob_fas_cmfl.util.files import write_for_spreadsheets, write_text
+from bob_fas_cmfl.util.ownership import Receipt
 
 _LATEX = str.maketrans(
     {

@@ -68,7 +68,7 @@ class Trials:
         return shares.with_values(shares.values[:, 1])
 
     def auc(self) -> Estimate | None:
-        """Return the chance that bona fide outscores an attack. Ties count half."""
+        """Return how often bona fide outscores an attack. Ties count half."""
         if not self.has_both:
             return None
         attacks = np.sort(self.scores[self.attacks])

@@ -2,8 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from copy import copy
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +11,9 @@ from bob_fas_cmfl.networks.tensor_files import TensorFile
 
 class Network(nn.Module, ABC):
     """Maps ``uint8`` faces, N x C x H x W, to embeddings and scores."""
+
+    #: The score from which ``predict`` accepts a face, until a dev group sets one.
+    boundary = 0.0
 
     @abstractmethod
     def embed(self, faces: Tensor) -> Tensor:
@@ -60,15 +61,6 @@ class Encoder(nn.Module, ABC):
         """Load the weights, and return their licence."""
 
 
-def for_scoring(module: Any, dtype: torch.dtype) -> Any:
-    """Return a network that scores as ``module`` does, with its encoders folded."""
-    if isinstance(module, Encoder):
-        return module.folded(dtype)
-    twin = copy(module)
-    twin._modules = {n: for_scoring(part, dtype) for n, part in module._modules.items()}
-    return twin
-
-
 class SingleHeadNetwork(Network):
     """An encoder, and a module that turns its features into N x 1 scores."""
 
@@ -81,9 +73,9 @@ class SingleHeadNetwork(Network):
         return self.encoder(faces)
 
     def forward(self, faces: Tensor) -> Tensor:
-        return self.judge(self.embed(faces))
+        return self.apply_heads(self.embed(faces))
 
-    def judge(self, features: Tensor) -> Tensor:
+    def apply_heads(self, features: Tensor) -> Tensor:
         """Return the head's scores of embeddings."""
         with full_precision(features):
             return self.head(features)
@@ -100,12 +92,14 @@ class Objective(nn.Module, ABC):
     precompute
         The network's frozen first layers, if it has any and nothing random comes
         before them. They run once per face, and ``forward`` gets their output.
-    single_pass
-        Whether a step runs each layer just once, which lets wide ones train faster.
+    allows_factors
+        Whether wide layers may keep their gradients as two factors, which is faster.
+        The objective must then take no gradient in ``forward``, and clip only with
+        ``clip_gradients``.
     """
 
     precompute: Callable[[Tensor], Tensor] | None = None
-    single_pass = False
+    allows_factors = False
 
     @abstractmethod
     def forward(self, inputs: Tensor, labels: Tensor) -> Tensor:

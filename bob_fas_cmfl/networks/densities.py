@@ -18,7 +18,7 @@ class Density(nn.Module):
         for name in self.names:
             self.register_buffer(name, torch.empty(0))
 
-    def hold(self, **fitted: np.ndarray | float) -> None:
+    def set_fitted(self, **fitted: np.ndarray | float) -> None:
         """Keep the fitted values."""
         for name, values in fitted.items():
             setattr(self, name, torch.tensor(np.asarray(values), dtype=torch.float32))

@@ -3,7 +3,10 @@
 from copy import deepcopy
 from typing import Any
 
+import timm
 import torch
+from timm.layers import PatchEmbed
+from timm.models.vision_transformer import checkpoint_filter_fn
 from torch import Tensor, nn
 from torch.nn.functional import layer_norm
 
@@ -30,6 +33,14 @@ _RENAMED = {
 }
 
 
+class _PatchEmbed(PatchEmbed):
+    """Stays in float32, since rounding the pixels would be the largest error."""
+
+    def forward(self, images: Tensor) -> Tensor:
+        with full_precision(images):
+            return super().forward(images)
+
+
 class Dinov2(Encoder):
     """Gives the last four blocks' class tokens, and how the fourth's patches vary.
 
@@ -41,12 +52,13 @@ class Dinov2(Encoder):
     deviation: Tensor
 
     def __init__(self, size: tuple[int, int]) -> None:
-        import timm
-
         super().__init__()
         # With DINOv2's own starting scale of 1e-5, a random network would see nothing.
         self.model: Any = timm.create_model(
-            "vit_small_patch14_dinov2", img_size=size, init_values=1.0
+            "vit_small_patch14_dinov2",
+            img_size=size,
+            init_values=1.0,
+            embed_layer=_PatchEmbed,
         ).requires_grad_(False)
         del self.model.norm
         published: Any = self.model.pretrained_cfg
@@ -55,15 +67,15 @@ class Dinov2(Encoder):
         self.register_buffer("deviation", torch.ones(self.width))
 
     def trained(self, inputs: Tensor) -> Tensor:
-        with full_precision(inputs):
-            tokens = self.model._pos_embed(self.model.patch_embed(self.scaling(inputs)))
-        features = []
-        for number, block in enumerate(self.model.blocks):
-            tokens = block(tokens)
-            if number == _TEXTURE_BLOCK:
-                texture = layer_norm(tokens[:, 1:], [TOKEN_WIDTH]).var(1, correction=0)
-            elif number in _CLASS_BLOCKS:
-                features.append(layer_norm(tokens[:, 0], [TOKEN_WIDTH]))
+        (patches, _), *last = self.model.forward_intermediates(
+            self.scaling(inputs),
+            [_TEXTURE_BLOCK, *_CLASS_BLOCKS],
+            return_prefix_tokens=True,
+            output_fmt="NLC",
+            intermediates_only=True,
+        )
+        texture = layer_norm(patches, [TOKEN_WIDTH]).var(1, correction=0)
+        features = [layer_norm(prefix[:, 0], [TOKEN_WIDTH]) for _, prefix in last]
         joined = torch.cat([*features, (texture + _MIN_DEVIATION**2).sqrt()], dim=1)
         return (joined - self.mean) / self.deviation
 
@@ -79,8 +91,6 @@ class Dinov2(Encoder):
 
     def load_pretrained(self, file: TensorFile) -> str:
         """Load Hugging Face's file, timm's, or Meta's own."""
-        from timm.models.vision_transformer import checkpoint_filter_fn
-
         file.fill(self.model, checkpoint_filter_fn(_renamed(file.state), self.model))
         return DINOV2_LICENCE
 

@@ -50,9 +50,11 @@ class DroccObjective(Objective):
         radius = ascent.radius or math.sqrt(offsets.shape[1]) / 2
         for step in range(1, ascent.steps + 1):
             loss = self._loss(faces, offsets.requires_grad_(), target=0)
-            (slope,) = torch.autograd.grad(loss, offsets)
-            # A slope of zero, as at a saturated loss, stays zero.
-            offsets = offsets.detach() + ascent.step_size * normalize(slope, eps=1e-30)
+            (gradient,) = torch.autograd.grad(loss, offsets)
+            # A gradient of zero, as at a saturated loss, stays zero.
+            offsets = offsets.detach() + ascent.step_size * normalize(
+                gradient, eps=1e-30
+            )
             if step % _PROJECT_EVERY == 0 or step == ascent.steps:
                 lengths = offsets.norm(dim=1, keepdim=True)
                 offsets *= lengths.clamp(radius, ascent.gamma * radius) / lengths

@@ -19,14 +19,14 @@ _CPU_CHUNK = 4
 @torch.no_grad()
 def compact(module: Any, dtype: torch.dtype) -> Any:
     """Return a copy in this precision and in channels-last order."""
-    twin = deepcopy(module)
-    for kernel in (p for p in twin.parameters() if p.ndim == 4 and p.dtype != dtype):
+    copied = deepcopy(module)
+    for kernel in (p for p in copied.parameters() if p.ndim == 4 and p.dtype != dtype):
         kernel.copy_(_rounded_with_carry(kernel, dtype))
-    return twin.to(dtype, memory_format=torch.channels_last)
+    return copied.to(dtype, memory_format=torch.channels_last)
 
 
 def _rounded_with_carry(kernel: Tensor, dtype: torch.dtype) -> Tensor:
-    """Pass each weight's rounding error to the next. On like inputs, they cancel."""
+    """Pass each weight's rounding error to the next. On similar inputs they cancel."""
     start = 2 if kernel[0, 0].numel() > 1 else 1
     rounded, error = [], kernel.new_zeros(())
     for weights in kernel.flatten(start).movedim(-1, 0).contiguous():

@@ -55,11 +55,11 @@ class HyperbolicNetwork(OneClassNetwork):
         super().__init__(encoder, reduction, classifier)
         self.clip_radius = clip_radius
 
-    def place(self, reduced: Tensor) -> Tensor:
+    def project(self, reduced: Tensor) -> Tensor:
         if self.clip_radius is not None:
             reduced = clip_features(reduced, self.clip_radius)
         if isinstance(self.classifier, PoincareClassifier):
-            return self.classifier.place(reduced)
+            return self.classifier.project(reduced)
         return reduced
 
     def load_pretrained(self, file: TensorFile) -> str:
@@ -123,7 +123,7 @@ class HyperbolicObjective(PseudoNegativeObjective):
             classifier, PoincareClassifier
         ):
             scale = classifier.ball.gradient_scale(
-                classifier.ball.exp0(classifier.base)
+                classifier.ball.expmap0(classifier.base)
             )
             for parameter in classifier.parameters():
                 if parameter.grad is not None:

@@ -59,9 +59,9 @@ class MultiStreamNetwork(Network):
         return torch.cat([branch.embed(image) for branch, image in pairs], dim=1)
 
     def forward(self, faces: Tensor) -> Tensor:
-        return self.judge(self.embed(faces))
+        return self.apply_heads(self.embed(faces))
 
-    def judge(self, joined: Tensor) -> Tensor:
+    def apply_heads(self, joined: Tensor) -> Tensor:
         """Return the joint head's logit, followed by each branch's."""
         parts = joined.chunk(len(self.branches), dim=1)
         with full_precision(joined):

@@ -34,17 +34,17 @@ class MirroredObjective(Objective):
 
 
 class HeadObjective(Objective):
-    """Trains what is not frozen on embeddings, which ``judge`` turns into logits."""
+    """Trains what is not frozen on embeddings, which ``heads`` turn into logits."""
 
     def __init__(
-        self, network: Network, judge: Callable[[Tensor], Tensor], loss: Loss
+        self, network: Network, heads: Callable[[Tensor], Tensor], loss: Loss
     ) -> None:
         super().__init__()
-        self.heads = nn.ParameterList(
+        self.weights = nn.ParameterList(
             p for p in network.parameters() if p.requires_grad
         )
-        self.judge = judge
+        self.heads = heads
         self.loss = loss
 
     def forward(self, inputs: Tensor, labels: Tensor) -> Tensor:
-        return self.loss(self.judge(inputs), labels)
+        return self.loss(self.heads(inputs), labels)

@@ -21,17 +21,19 @@ class Ball:
     def __init__(self, c: float) -> None:
         self.c = c
 
-    def exp0(self, tangent: Tensor) -> Tensor:
+    def expmap0(self, tangent: Tensor) -> Tensor:
         """Map a vector at the origin onto the ball."""
-        return self._inside(self._bent(tangent))
+        return self._inside(self._expmap0(tangent))
 
-    def exp(self, base: Tensor, tangent: Tensor) -> Tensor:
+    def expmap(self, base: Tensor, tangent: Tensor) -> Tensor:
         """Map a vector at ``base`` onto the ball."""
         k = self._k(base)
-        step = self._bent(stereographic.lambda_x(base, k=k, keepdim=True) / 2 * tangent)
+        step = self._expmap0(
+            stereographic.lambda_x(base, k=k, keepdim=True) / 2 * tangent
+        )
         return self._inside(stereographic.mobius_add(base, step, k=k))
 
-    def _bent(self, tangent: Tensor) -> Tensor:
+    def _expmap0(self, tangent: Tensor) -> Tensor:
         """Do as geoopt's ``expmap0``, whose branches on the curvature defeat export."""
         length = math.sqrt(self.c) * tangent.norm(dim=-1, keepdim=True).clamp_min(1e-15)
         return length.tanh() * (tangent / length)
@@ -88,15 +90,15 @@ class PoincareClassifier(nn.Module):
         self.normals = nn.Parameter(torch.empty(classes, width).uniform_(-bound, bound))
         self.offsets = nn.Parameter(torch.empty(classes, width).uniform_(-bound, bound))
 
-    def place(self, features: Tensor) -> Tensor:
+    def project(self, features: Tensor) -> Tensor:
         """Apply the exponential map at the learned base point."""
-        return self.ball.exp(self.ball.exp0(self.base), features)
+        return self.ball.expmap(self.ball.expmap0(self.base), features)
 
     def forward(self, points: Tensor) -> Tensor:
         """Return N x classes logits (Eq. 6 of the Hyp-OC paper).
 
         Carrying a normal to its plane cancels the conformal factor, but for a 2.
         """
-        planes = self.ball.exp0(self.offsets)
+        planes = self.ball.expmap0(self.offsets)
         distances = self.ball.distance_to_plane(points[:, None], planes, self.normals)
         return 2 * self.normals.norm(dim=-1) * distances

@@ -82,14 +82,14 @@ class OneClassNetwork(Network):
         """Return the encoder's features."""
         return self.features(self.encoder.frozen(faces))
 
-    def place(self, reduced: Tensor) -> Tensor:
-        """Return the points that the classifier judges."""
+    def project(self, reduced: Tensor) -> Tensor:
+        """Return the points that the classifier takes."""
         return reduced
 
     def classify(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """Return the features' points, and their two logits."""
         with full_precision(features):
-            points = self.place(self.reduction(features))
+            points = self.project(self.reduction(features))
             return points, self.classifier(points)
 
     def forward(self, faces: Tensor) -> Tensor:
@@ -140,7 +140,7 @@ class PseudoNegatives(nn.Module):
 class PseudoNegativeObjective(Objective):
     """Cross-entropy against pseudo-negatives, plus confusion of bona fide features."""
 
-    single_pass = True
+    allows_factors = True
 
     def __init__(
         self,

@@ -116,14 +116,15 @@ class _FoldedVGG16(VGG16):
     def __init__(self, encoder: VGG16, dtype: torch.dtype) -> None:
         Encoder.__init__(self)
         self.grid, self.scaling = encoder.grid, encoder.scaling
-        # In the authors' unit range, a face is a ripple that needs every digit.
-        is_ripple = encoder.scaling.mean.max() > 255
-        dtype = torch.float32 if is_ripple else dtype
+        # The authors scale pixels to 0..1 and then subtract a mean of about 100. What
+        # is left of the face is so faint that it needs full precision.
+        is_low_contrast = encoder.scaling.mean.max() > 255
+        dtype = torch.float32 if is_low_contrast else dtype
         self.layers = nn.ModuleDict()
         for name, layer in encoder.layers.items():
             if name in ("conv1_1", "fc6"):
                 self.layers[name] = layer
-            elif pays_off(layer, dtype) and not is_ripple:
+            elif pays_off(layer, dtype) and not is_low_contrast:
                 self.layers[name] = WinogradConvolution(layer)
             else:
                 self.layers[name] = compact(layer, dtype)

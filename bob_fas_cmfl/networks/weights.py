@@ -11,9 +11,9 @@ import torch
 from filelock import FileLock
 
 from bob_fas_cmfl.errors import PadError
-from bob_fas_cmfl.files import whole_file
 from bob_fas_cmfl.networks.tensor_files import TensorFile
-from bob_fas_cmfl.ownership import NEW_ONLY
+from bob_fas_cmfl.util.files import whole_file
+from bob_fas_cmfl.util.ownership import NEW_ONLY
 
 Weights = str | os.PathLike[str] | None
 

@@ -17,15 +17,15 @@ _WIDE = 2**20
 
 
 class Factors(NamedTuple):
-    """A weight's gradient, which is ``slopes.T @ inputs``."""
+    """A weight's gradient, which is ``gradients.T @ inputs``."""
 
-    slopes: Tensor
+    gradients: Tensor
     inputs: Tensor
 
     def norm(self) -> Tensor:
         """Return the gradient's length, from the two N x N Gram matrices."""
-        slopes, inputs = self.slopes.double(), self.inputs.double()
-        squared = ((slopes @ slopes.T) * (inputs @ inputs.T)).sum()
+        gradients, inputs = self.gradients.double(), self.inputs.double()
+        squared = ((gradients @ gradients.T) * (inputs @ inputs.T)).sum()
         return squared.clamp_min(0).sqrt().float()
 
 
@@ -59,8 +59,10 @@ class WideLinear(nn.Linear):
         outputs.register_hook(partial(self._keep, inputs.detach()))
         return outputs
 
-    def _keep(self, inputs: Tensor, slopes: Tensor) -> None:
-        self.factors = Factors(slopes.clone(), inputs)
+    def _keep(self, inputs: Tensor, gradients: Tensor) -> None:
+        """Add this pass's factors to those of any earlier one, as gradients add up."""
+        parts = [*filter(None, [self.factors]), Factors(gradients, inputs)]
+        self.factors = Factors(*map(torch.cat, zip(*parts, strict=True)))
 
 
 def wide_layers(module: nn.Module) -> list[WideLinear]:
@@ -69,11 +71,21 @@ def wide_layers(module: nn.Module) -> list[WideLinear]:
     return [layer for layer in layers if layer.weight.requires_grad]
 
 
+def merge_gradients(layers: Sequence[WideLinear]) -> None:
+    """Add its factors to any weight that also got a plain gradient, as by a penalty."""
+    for layer in layers:
+        if layer.factors and layer.weight.grad is not None:
+            layer.weight.grad.addmm_(layer.factors.gradients.T, layer.factors.inputs)
+            layer.factors = None
+
+
 def clip_gradients(modules: Sequence[nn.Module], max_norm: float) -> None:
     """Do what torch's ``clip_grad_norm_`` does, to factored gradients too."""
+    for module in modules:
+        merge_gradients(wide_layers(module))
     plain = [p.grad for m in modules for p in m.parameters() if p.grad is not None]
     factored = [w.factors for m in modules for w in wide_layers(m) if w.factors]
     norm = nn.utils.get_total_norm([*plain, *(f.norm() for f in factored)])
     scale = (max_norm / (norm + 1e-6)).clamp_max(1)
-    for tensor in (*plain, *(factors.slopes for factors in factored)):
+    for tensor in (*plain, *(factors.gradients for factors in factored)):
         tensor.mul_(scale)

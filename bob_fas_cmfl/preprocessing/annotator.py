@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -12,8 +11,8 @@ from bob_fas_cmfl.captures.capture import Frame, Landmarks
 from bob_fas_cmfl.channels import COLOUR
 from bob_fas_cmfl.parameters import FLAG, whole
 from bob_fas_cmfl.preprocessing.base import FrameTransformer
-from bob_fas_cmfl.process import importing_politely
-from bob_fas_cmfl.threads import torch_defaults, torch_threads
+from bob_fas_cmfl.util.process import importing_politely
+from bob_fas_cmfl.util.threads import torch_defaults, torch_threads
 
 # In MTCNN's order. Left and right are the subject's for eyes, as in Bob.
 MOUTH = ("mouthleft", "mouthright")
@@ -101,7 +100,8 @@ def _box_around_eyes(landmarks: Landmarks) -> Landmarks:
 def _mtcnn() -> Any:
     """Import it late, since many databases supply the eyes."""
     with importing_politely():
-        return import_module("bob_fas_cmfl.preprocessing.mtcnn")
+        from bob_fas_cmfl.preprocessing import mtcnn
+    return mtcnn
 
 
 def _largest_face(image: np.ndarray) -> Landmarks | None:

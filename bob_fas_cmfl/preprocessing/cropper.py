@@ -35,7 +35,7 @@ class FaceCropper(FrameTransformer):
         self.alignment = alignment
 
     def transform_frame(self, frame: Frame) -> Frame:
-        """Return the aligned crop. Its landmarks are dropped."""
+        """Return the aligned crop, which has no landmarks of its own."""
         shape = (self.size, self.size)
         for name, image in frame.images.items():
             if image.dtype != np.uint8:
@@ -50,7 +50,21 @@ class FaceCropper(FrameTransformer):
                 name: cv2.warpAffine(image, warp, shape, flags=cv2.INTER_LINEAR)
                 for name, image in frame.images.items()
             }
-        return replace(frame, images=crops, landmarks=None, cropped=True)
+        return replace(
+            frame,
+            images=crops,
+            landmarks=None,
+            cropped=True,
+            landmarks_before_crop=frame.landmarks,
+        )
+
+    def crop(self, image: np.ndarray, landmarks: Landmarks) -> np.ndarray:
+        """Return the crop of one ``uint8`` image, H x W or C x H x W."""
+        self.check()
+        planes = np.asarray(image).reshape(-1, *np.shape(image)[-2:])
+        frame = Frame(0, {f"plane {i}": p for i, p in enumerate(planes)}, landmarks)
+        crops = np.stack(list(self.transform_frame(frame).images.values()))
+        return crops if np.ndim(image) == 3 else crops[0]
 
     def targets(self) -> dict[str, tuple[float, float]]:
         """Return the two points that fix the crop, with their (y, x) in it."""

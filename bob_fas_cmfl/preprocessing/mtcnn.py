@@ -30,6 +30,10 @@ _SMALLEST_SHARE = 1 / 50
 _FINEST_RELEVANT = 0.75
 _FIRST_LOOK = 0.4
 _CHUNK = 256
+# The least probability of a face that the first network, and the other two, accept.
+_PROPOSAL_THRESHOLD, _ACCEPTANCE_THRESHOLD = 0.6, 0.7
+# The overlap at which boxes count as one: within a level, and otherwise.
+_LEVEL_OVERLAP, _OVERLAP = 0.5, 0.7
 
 
 @cache
@@ -84,9 +88,9 @@ class _Search:
         scale = _WINDOW / window
         width, height = (self.size * scale + 1).astype(int)
         whole = np.array([[0, 0, *self.size]])
-        shifts, chances = _networks()[0](self._shrunk(whole, width, height))
-        scores, shifts = chances[0, 1].numpy(), shifts[0].numpy()
-        rows, columns = np.nonzero(scores >= 0.6)
+        shifts, probabilities = _networks()[0](self._shrunk(whole, width, height))
+        scores, shifts = probabilities[0, 1].numpy(), shifts[0].numpy()
+        rows, columns = np.nonzero(scores >= _PROPOSAL_THRESHOLD)
         cells = _STRIDE * np.column_stack([columns, rows] * 2) + [
             1,
             1,
@@ -97,19 +101,19 @@ class _Search:
         found = np.column_stack(
             [boxes, scores[rows, columns], shifts[:, rows, columns].T]
         )
-        kept = _distinct(boxes, found[:, 4], 0.5)
+        kept = _distinct(boxes, found[:, 4], _LEVEL_OVERLAP)
         self.proposals = np.concatenate([found[kept], self.proposals])
 
     def largest(self) -> tuple[np.ndarray, np.ndarray] | None:
         """Pass the proposals through the refining and the output network."""
         found = self.proposals[
-            _distinct(self.proposals[:, :4], self.proposals[:, 4], 0.7)
+            _distinct(self.proposals[:, :4], self.proposals[:, 4], _OVERLAP)
         ]
         boxes = _squared(_shifted(found[:, :4], found[:, 5:], margin=0))
         boxes, verdicts = self._accepted(1, boxes, 24)
         if not len(boxes):
             return None
-        kept = _distinct(boxes, verdicts[:, -1], 0.7)
+        kept = _distinct(boxes, verdicts[:, -1], _OVERLAP)
         boxes = _squared(_shifted(boxes[kept], verdicts[kept, :4]))
         boxes, verdicts = self._accepted(2, boxes, 48)
         if not len(boxes):
@@ -135,7 +139,8 @@ class _Search:
             joined = torch.cat(outputs, dim=1).numpy()
             self.verdicts.update(zip((keys[i] for i in chunk), joined, strict=True))
         verdicts = np.array([self.verdicts[key] for key in keys] or np.empty((0, 1)))
-        return boxes[verdicts[:, -1] > 0.7], verdicts[verdicts[:, -1] > 0.7]
+        accepted = verdicts[:, -1] > _ACCEPTANCE_THRESHOLD
+        return boxes[accepted], verdicts[accepted]
 
     def _shrunk(self, regions: np.ndarray, width: int, height: int) -> Tensor:
         """Return each region's area means, scaled for the networks: N x 3 x H x W."""
@@ -183,6 +188,6 @@ def _unnested(boxes: np.ndarray, scores: np.ndarray) -> list[int]:
     for i in np.argsort(scores, kind="stable")[::-1]:
         sides = np.minimum(ends[i], ends[kept]) - np.maximum(starts[i], starts[kept])
         shared = np.prod(sides.clip(0), axis=1)
-        if (shared <= 0.7 * np.minimum(areas[i], areas[kept])).all():
+        if (shared <= _OVERLAP * np.minimum(areas[i], areas[kept])).all():
             kept.append(i)
     return kept

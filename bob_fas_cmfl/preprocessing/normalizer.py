@@ -1,6 +1,9 @@
 """Scaling depth to 8 bits around the face's own distance."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import repeat
+from typing import Any
 
 import numpy as np
 
@@ -35,6 +38,27 @@ class MADNormalizer(FrameTransformer):
 
     def __init__(self, deviations: float = 3.0) -> None:
         self.deviations = deviations
+
+    def transform(
+        self, X: Iterable[Any], annotations: Iterable[Any] | None = None
+    ) -> Any:
+        """Add this step to each capture, or scale plain H x W depth images at once."""
+        if isinstance(X, np.ndarray) and X.ndim == 2:
+            return self.normalize(X)
+        items = list(X)
+        if not all(isinstance(item, np.ndarray) and item.ndim == 2 for item in items):
+            return super().transform(X if hasattr(X, "samples") else items, annotations)
+        return list(map(self.normalize, items, annotations or repeat(None)))
+
+    def normalize(
+        self, depth: np.ndarray, landmarks: Landmarks | None = None
+    ) -> np.ndarray:
+        """Return an H x W depth image in 8 bits. Without a face box, all counts."""
+        self.check()
+        scaled = self._scale(depth, _face_box(landmarks) if landmarks else ())
+        if scaled is None:
+            raise PadError("The depth image has no valid reading on the face.")
+        return scaled
 
     def transform_frame(self, frame: Frame) -> Frame:
         """Return the frame with every channel in 8 bits."""

@@ -16,10 +16,11 @@ import torch
 from torch import Tensor
 
 from bob_fas_cmfl.errors import PadError
-from bob_fas_cmfl.networks.base import Network, for_scoring
+from bob_fas_cmfl.networks.base import Network
 from bob_fas_cmfl.networks.folded import in_chunks
-from bob_fas_cmfl.progress import progress_bar
+from bob_fas_cmfl.training.inference import inference_copy
 from bob_fas_cmfl.training.runtime import Runtime
+from bob_fas_cmfl.util.progress import progress_bar
 
 #: An array, or any object whose ``len`` and ``[position]`` give equal-sized arrays.
 Rows = Any
@@ -58,7 +59,7 @@ def load_batches(
         np.stack(arrays, out=batch.numpy())
         return batch
 
-    if device.type == "cpu":  # Its cores have better things to do.
+    if device.type == "cpu":  # Its cores are busy with the network.
         yield from map(load, batches)
         return
     with ThreadPoolExecutor(_READ_AHEAD) as pool:
@@ -135,5 +136,5 @@ def embed_all(
     network: Network, rows: Rows, runtime: Runtime, verbose: bool
 ) -> np.ndarray:
     """Return the embeddings of all faces, N x D."""
-    embed = for_scoring(network.to(runtime.device).eval(), runtime.dtype).embed
+    embed = inference_copy(network, runtime).embed
     return np.concatenate(list(_with_progress(embed, rows, runtime, verbose)))

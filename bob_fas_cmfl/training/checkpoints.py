@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import monotonic
@@ -11,24 +9,12 @@ from time import monotonic
 import torch
 from torch import Tensor, nn
 
-from bob_fas_cmfl.progress import say
-from bob_fas_cmfl.sealed import read_sealed, write_sealed
+from bob_fas_cmfl.util.checksummed import read_checksummed, write_checksummed
+from bob_fas_cmfl.util.progress import say
 
 # One of Hyp-OC's checkpoints has 1.8 GB, and its epoch can take a second.
 _MAX_SHARE_OF_TIME = 0.1
 _GUESSED_BYTES_PER_SECOND = 1e9
-
-_path: ContextVar[Path | None] = ContextVar("checkpoint", default=None)
-
-
-@contextmanager
-def resumable(path: Path) -> Iterator[None]:
-    """Have the loop keep its state at ``path``, which must be this very training's."""
-    token = _path.set(path)
-    try:
-        yield
-    finally:
-        _path.reset(token)
 
 
 @dataclass
@@ -43,10 +29,10 @@ class State:
 
 
 class Checkpoint:
-    """The file that :func:`resumable` named. Outside of it, this does nothing."""
+    """A file that belongs to one training. Without a path, this does nothing."""
 
-    def __init__(self, device: torch.device) -> None:
-        self.path = _path.get()
+    def __init__(self, path: Path | None, device: torch.device) -> None:
+        self.path = path
         self.device = device
         self.saved_at = monotonic()
         self.cost: float | None = None
@@ -69,7 +55,7 @@ class Checkpoint:
         if cost > _MAX_SHARE_OF_TIME * (start - self.saved_at):
             return
         arrays = {name: t.cpu().contiguous().numpy() for name, t in tensors.items()}
-        write_sealed(
+        write_checksummed(
             self.path, arrays, {"history": state.history, "lowest": state.lowest}
         )
         self.saved_at = monotonic()
@@ -77,7 +63,7 @@ class Checkpoint:
 
     def restore(self, state: State) -> None:
         """Fill ``state`` from the file, if there is a whole one."""
-        if self.path is None or (saved := read_sealed(self.path)) is None:
+        if self.path is None or (saved := read_checksummed(self.path)) is None:
             return
         arrays, numbers = saved
         parts: dict[str, dict[str, Tensor]] = {}

@@ -13,58 +13,58 @@ Image = np.ndarray
 _SMALLEST_FACE = 0.15
 
 
-def moved(image: Image, chance: Generator) -> Image:
+def moved(image: Image, rng: Generator) -> Image:
     """Mirror, turn, zoom and shift a little, as other landmarks would."""
     height, width = image.shape[:2]
-    centre, zoom = (width / 2, height / 2), chance.uniform(1, 1.15)
-    warp = cv2.getRotationMatrix2D(centre, chance.normal(0, 3), zoom).astype(float)
-    warp[:, 2] += chance.normal(0, 0.02 * width, 2)
-    return _warped(image[:, :: chance.choice([1, -1])], warp)
+    centre, zoom = (width / 2, height / 2), rng.uniform(1, 1.15)
+    warp = cv2.getRotationMatrix2D(centre, rng.normal(0, 3), zoom).astype(float)
+    warp[:, 2] += rng.normal(0, 0.02 * width, 2)
+    return _warped(image[:, :: rng.choice([1, -1])], warp)
 
 
-def relit(colour: Image, chance: Generator) -> Image:
+def relit(colour: Image, rng: Generator) -> Image:
     """Change the light's side, strength and colour, and the camera's gamma."""
-    slope = _resized(chance.random((2, 2, 1), np.float32) - 0.5, colour)
-    lit = colour * (1 + chance.uniform(0, 0.6) * slope)
+    slope = _resized(rng.random((2, 2, 1), np.float32) - 0.5, colour)
+    lit = colour * (1 + rng.uniform(0, 0.6) * slope)
     headroom = 1 / max(float(np.quantile(lit[::8, ::8], 0.9)), 0.01)
-    tint = chance.lognormal(0, 0.03, 3).astype(np.float32)
-    gain = min(_factor(chance, 0.6, 1.8), headroom) * tint
-    return (lit * gain).clip(0, 1) ** _factor(chance, 0.85, 1.15)
+    tint = rng.lognormal(0, 0.03, 3).astype(np.float32)
+    gain = min(_factor(rng, 0.6, 1.8), headroom) * tint
+    return (lit * gain).clip(0, 1) ** _factor(rng, 0.85, 1.15)
 
 
-def filmed(colour: Image, chance: Generator) -> Image:
+def filmed(colour: Image, rng: Generator) -> Image:
     """Add noise and JPEG's losses, at times to a face that is far from the camera."""
-    scale = _factor(chance, _SMALLEST_FACE, 1) if chance.random() < 0.5 else 1
+    scale = _factor(rng, _SMALLEST_FACE, 1) if rng.random() < 0.5 else 1
     small = _shrunk(colour, scale)
-    noise = chance.standard_normal(small.shape, np.float32)
-    pixels = to_bytes(small + noise * _factor(chance, 0.002, 0.02) * scale**0.5)
-    quality = [cv2.IMWRITE_JPEG_QUALITY, int(chance.integers(70, 99))]
+    noise = rng.standard_normal(small.shape, np.float32)
+    pixels = to_bytes(small + noise * _factor(rng, 0.002, 0.02) * scale**0.5)
+    quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(70, 99))]
     _, file = cv2.imencode(".jpg", pixels[..., ::-1], quality)
     decoded = np.asarray(cv2.imdecode(file, cv2.IMREAD_COLOR))[..., ::-1]
     return _resized(decoded.astype(np.float32) / 255, colour)
 
 
-def recaptured(colour: Image, chance: Generator) -> Image:
+def recaptured(colour: Image, rng: Generator) -> Image:
     """Show it on paper or a screen: softer, with grey blacks and flat highlights."""
-    soft = cv2.GaussianBlur(colour, (0, 0), chance.uniform(0.002, 0.011) * len(colour))
-    relative = (soft / max(float(soft.mean()), 0.05)) ** chance.uniform(1, 1.6)
-    black, white = chance.uniform(0, 0.2), chance.uniform(0.55, 0.95)
-    return black + (white - black) * np.tanh(relative * chance.uniform(0.8, 1.8))
+    soft = cv2.GaussianBlur(colour, (0, 0), rng.uniform(0.002, 0.011) * len(colour))
+    relative = (soft / max(float(soft.mean()), 0.05)) ** rng.uniform(1, 1.6)
+    black, white = rng.uniform(0, 0.2), rng.uniform(0.55, 0.95)
+    return black + (white - black) * np.tanh(relative * rng.uniform(0.8, 1.8))
 
 
-def sensed(depth: Image, chance: Generator) -> Image:
+def sensed(depth: Image, rng: Generator) -> Image:
     """Misregister it, and add another sensor's noise, steps and holes, which are 0."""
-    shift = chance.normal(0, 0.03 * len(depth), (2, 1))
+    shift = rng.normal(0, 0.03 * len(depth), (2, 1))
     coarse = _shrunk(
         _warped(depth, np.hstack([np.eye(2), shift])),
-        _factor(chance, _SMALLEST_FACE, 1),
+        _factor(rng, _SMALLEST_FACE, 1),
     )
-    noisy = coarse + chance.uniform(0, 0.1) * chance.standard_normal(coarse.shape)
-    step = _factor(chance, 1 / 64, 1 / 4)
+    noisy = coarse + rng.uniform(0, 0.1) * rng.standard_normal(coarse.shape)
+    step = _factor(rng, 1 / 64, 1 / 4)
     stepped = np.round((noisy - 0.5) / step) * step + 0.5  # The median stays a level.
-    cells = int(chance.integers(4, 40))
-    blobs = _resized(chance.random((cells, cells, 1), np.float32), coarse)
-    is_hole = (coarse == 0) | (blobs < np.quantile(blobs, chance.uniform(0, 0.15)))
+    cells = int(rng.integers(4, 40))
+    blobs = _resized(rng.random((cells, cells, 1), np.float32), coarse)
+    is_hole = (coarse == 0) | (blobs < np.quantile(blobs, rng.uniform(0, 0.15)))
     return _resized(np.where(is_hole, 0, stepped).astype(np.float32), depth)
 
 
@@ -73,8 +73,8 @@ def to_bytes(image: Image) -> np.ndarray:
     return (255 * image.clip(0, 1)).round().astype(np.uint8)
 
 
-def _factor(chance: Generator, low: float, high: float) -> float:
-    return low * (high / low) ** chance.random()
+def _factor(rng: Generator, low: float, high: float) -> float:
+    return low * (high / low) ** rng.random()
 
 
 def _warped(image: Image, warp: np.ndarray) -> Image:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from pathlib import Path
 from time import monotonic
 
 import numpy as np
@@ -14,11 +15,11 @@ from tqdm import tqdm
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.networks.base import Objective
 from bob_fas_cmfl.networks.own import OwnNetwork
-from bob_fas_cmfl.progress import milestone, progress_bar
 from bob_fas_cmfl.training.batches import Rows, load_batches, precompute
 from bob_fas_cmfl.training.checkpoints import Checkpoint, State
 from bob_fas_cmfl.training.optimiser import Optimiser
 from bob_fas_cmfl.training.runtime import Runtime
+from bob_fas_cmfl.util.progress import milestone, progress_bar
 
 # Reading a loss makes the CPU wait for the GPU, so it is done only this often.
 _LOOK_SECONDS = 0.5
@@ -50,13 +51,14 @@ def train(
     runtime: Runtime,
     verbose: bool = True,
     held_out: Sequence[int] | np.ndarray = (),
+    checkpoint_file: Path | None = None,
 ) -> list[float]:
     """Minimise the objective on shuffled batches, and return each epoch's mean loss.
 
     The last epoch is kept, unless rows are ``held_out``: those are not trained on, and
-    the epoch with the lowest loss on them is kept. All chance comes from torch's
-    random state, which the caller seeds. Inside :func:`resumable`, it goes on from the
-    last epoch that was saved.
+    the epoch with the lowest loss on them is kept. All randomness comes from torch's
+    generator, which the caller seeds. Training goes on from the last epoch that was
+    saved in ``checkpoint_file``.
     """
     objective.eval()
     if not schedule.epochs:
@@ -69,7 +71,7 @@ def train(
         if objective.precompute is not None:
             faces = precompute(objective.precompute, faces, runtime, verbose)
         trainer = _Trainer(objective, faces, labels, schedule, runtime)
-        state, checkpoint = trainer.state, Checkpoint(runtime.device)
+        state, checkpoint = trainer.state, Checkpoint(checkpoint_file, runtime.device)
         checkpoint.restore(state)
         done, told = len(state.history), -math.inf
         total = (schedule.epochs - done) * steps

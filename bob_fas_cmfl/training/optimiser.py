@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.optim.adam import adam
 
 from bob_fas_cmfl.networks.base import Objective
-from bob_fas_cmfl.networks.wide_linear import Factors, wide_layers
+from bob_fas_cmfl.networks.wide_linear import Factors, merge_gradients, wide_layers
 
 # This many values of a gradient are made at a time, so that they stay in the cache.
 _BLOCK = 2**20
@@ -22,7 +22,7 @@ class Optimiser(torch.optim.Adam):
     ) -> None:
         trained = [p for p in objective.parameters() if p.requires_grad]
         super().__init__(trained, betas=betas, weight_decay=weight_decay, fused=True)
-        self.layers = wide_layers(objective) if objective.single_pass else []
+        self.layers = wide_layers(objective) if objective.allows_factors else []
 
     @contextmanager
     def factoring(self) -> Iterator[None]:
@@ -38,6 +38,7 @@ class Optimiser(torch.optim.Adam):
     @torch.no_grad()
     def advance(self) -> None:
         """Take a step, and forget the gradients."""
+        merge_gradients(self.layers)
         self.step()
         self.zero_grad()
         for layer in self.layers:
@@ -55,11 +56,11 @@ class Optimiser(torch.optim.Adam):
             )
         rows = max(1, _BLOCK // weight.shape[1])
         scratch = weight.new_empty(rows, weight.shape[1])
-        whole = (factors.slopes.T, weight, state["exp_avg"], state["exp_avg_sq"])
-        for slopes, block, mean, square in zip(
+        whole = (factors.gradients.T, weight, state["exp_avg"], state["exp_avg_sq"])
+        for gradients, block, mean, square in zip(
             *(tensor.split(rows) for tensor in whole), strict=True
         ):
-            gradient = torch.mm(slopes, factors.inputs, out=scratch[: len(block)])
+            gradient = torch.mm(gradients, factors.inputs, out=scratch[: len(block)])
             adam(
                 [block],
                 [gradient],

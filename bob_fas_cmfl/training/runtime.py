@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from threading import RLock
 from typing import Any
 
 import torch
@@ -12,6 +13,8 @@ import torch
 from bob_fas_cmfl.errors import PadError
 
 PRECISIONS = ("auto", "float32", "bfloat16")
+# torch has one generator for all threads, so seeded blocks take turns.
+_SEEDING = RLock()
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,7 @@ class Runtime:
         """Seed torch for this block, and give the caller's random state back after."""
         on_gpu = self.device.type == "cuda"
         gpus = range(torch.cuda.device_count()) if on_gpu else ()
-        with torch.random.fork_rng(devices=gpus):
+        with _SEEDING, torch.random.fork_rng(devices=gpus):
             torch.default_generator.manual_seed(seed)
             if on_gpu:
                 torch.cuda.manual_seed_all(seed)

@@ -45,14 +45,14 @@ class Views:
         face = self.faces[self.sources[position]]
         if position < len(self.faces):
             return face
-        chance = np.random.default_rng([self.seed, position])
-        moved = imaging.moved(face.transpose(1, 2, 0).astype(np.float32) / 255, chance)
+        rng = np.random.default_rng([self.seed, position])
+        moved = imaging.moved(face.transpose(1, 2, 0).astype(np.float32) / 255, rng)
         images = split_planes(moved, self.channels, axis=2)
         if position >= self.first_recapture:
-            images[COLOUR] = imaging.recaptured(images[COLOUR], chance)
+            images[COLOUR] = imaging.recaptured(images[COLOUR], rng)
         if COLOUR in images:
-            lit = imaging.relit(images[COLOUR], chance)
-            images[COLOUR] = imaging.filmed(lit, chance)
+            lit = imaging.relit(images[COLOUR], rng)
+            images[COLOUR] = imaging.filmed(lit, rng)
         if DEPTH in images:
-            images[DEPTH] = imaging.sensed(images[DEPTH], chance)
+            images[DEPTH] = imaging.sensed(images[DEPTH], rng)
         return imaging.to_bytes(np.dstack(list(images.values()))).transpose(2, 0, 1)

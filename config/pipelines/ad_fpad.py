@@ -6,4 +6,4 @@ research only (CC BY-NC 4.0); weights="imagenet" is the other choice.
 
 from bob_fas_cmfl import ADFPAD, PadPipeline
 
-pipeline = PadPipeline.around(ADFPAD(weights="vggface"), profiles=["hyp-oc", "ad-fpad"])
+pipeline = PadPipeline.around(ADFPAD(), profiles=["hyp-oc", "ad-fpad"])

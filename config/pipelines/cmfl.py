@@ -5,4 +5,4 @@ It learns from bona fide faces and attacks, starting from ImageNet weights.
 
 from bob_fas_cmfl import CMFL, PadPipeline
 
-pipeline = PadPipeline.around(CMFL(channels=("rgb", "depth")), profiles=["cmfl"])
+pipeline = PadPipeline.around(CMFL(), profiles=["cmfl"])

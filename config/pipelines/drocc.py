@@ -6,6 +6,4 @@ research only (CC BY-NC 4.0); weights="imagenet" is the other choice.
 
 from bob_fas_cmfl import DROCC, PadPipeline
 
-pipeline = PadPipeline.around(
-    DROCC(ascent_steps=50, weights="vggface"), profiles=["hyp-oc", "drocc"]
-)
+pipeline = PadPipeline.around(DROCC(), profiles=["hyp-oc", "drocc"])

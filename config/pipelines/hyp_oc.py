@@ -6,4 +6,4 @@ research only (CC BY-NC 4.0); weights="imagenet" is the other choice.
 
 from bob_fas_cmfl import HypOC, PadPipeline
 
-pipeline = PadPipeline.around(HypOC(weights="vggface"), profiles=["hyp-oc"])
+pipeline = PadPipeline.around(HypOC(), profiles=["hyp-oc"])

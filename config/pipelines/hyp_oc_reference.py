@@ -7,6 +7,6 @@ research only (CC BY-NC 4.0); weights="imagenet" is the other choice.
 from bob_fas_cmfl import HypOC, PadPipeline
 
 pipeline = PadPipeline.around(
-    HypOC(weights="vggface", **HypOC.reference.parameters),
+    HypOC(**HypOC.reference.parameters),
     profiles=["hyp-oc", "hyp-oc-reference"],
 )

@@ -6,6 +6,4 @@ research only (CC BY-NC 4.0); weights="imagenet" is the other choice.
 
 from bob_fas_cmfl import Mahalanobis, PadPipeline
 
-pipeline = PadPipeline.around(
-    Mahalanobis(weights="vggface"), profiles=["hyp-oc", "mahalanobis"]
-)
+pipeline = PadPipeline.around(Mahalanobis(), profiles=["hyp-oc", "mahalanobis"])

@@ -2,6 +2,4 @@
 
 from bob_fas_cmfl import MCPixBiS, PadPipeline
 
-pipeline = PadPipeline.around(
-    MCPixBiS(channels=("rgb", "depth")), profiles=["cmfl", "mc-pixbis"]
-)
+pipeline = PadPipeline.around(MCPixBiS(), profiles=["cmfl", "mc-pixbis"])

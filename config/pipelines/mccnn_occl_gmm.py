@@ -3,7 +3,7 @@
 from bob_fas_cmfl import MCCNNOCCLGMM, PadPipeline
 
 pipeline = PadPipeline.around(
-    MCCNNOCCLGMM(channels=("rgb", "depth")),
+    MCCNNOCCLGMM(),
     profiles=["mccnn-occl-gmm"],
     annotator__needs_mouth=True,
     cropper__size=128,

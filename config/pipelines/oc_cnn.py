@@ -6,4 +6,4 @@ research only (CC BY-NC 4.0); weights="imagenet" is the other choice.
 
 from bob_fas_cmfl import OCCNN, PadPipeline
 
-pipeline = PadPipeline.around(OCCNN(weights="vggface"), profiles=["hyp-oc", "oc-cnn"])
+pipeline = PadPipeline.around(OCCNN(), profiles=["hyp-oc", "oc-cnn"])

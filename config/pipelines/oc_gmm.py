@@ -6,6 +6,4 @@ research only (CC BY-NC 4.0); weights="imagenet" is the other choice.
 
 from bob_fas_cmfl import OCGMM, PadPipeline
 
-pipeline = PadPipeline.around(
-    OCGMM(components=1, weights="vggface"), profiles=["hyp-oc", "oc-gmm"]
-)
+pipeline = PadPipeline.around(OCGMM(), profiles=["hyp-oc", "oc-gmm"])

@@ -6,6 +6,4 @@ research only (CC BY-NC 4.0); weights="imagenet" is the other choice.
 
 from bob_fas_cmfl import OCSVM, PadPipeline
 
-pipeline = PadPipeline.around(
-    OCSVM(nu=0.1, weights="vggface"), profiles=["hyp-oc", "oc-svm"]
-)
+pipeline = PadPipeline.around(OCSVM(), profiles=["hyp-oc", "oc-svm"])

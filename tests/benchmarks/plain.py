@@ -136,7 +136,7 @@ class HypOC(nn.Module):
         self.last = PoincareClassifier(128, 0.1)
 
     def classify(self, features):
-        points = self.last.place(clip_features(self.model(features), 2))
+        points = self.last.project(clip_features(self.model(features), 2))
         return points, self.last(points)
 
     def fit(self, faces, labels, epochs, batch_size, device):

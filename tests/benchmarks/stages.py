@@ -28,34 +28,17 @@ def crop(side, videos, count=CHOSEN_FRAMES):
 
     from bob.pipelines import Sample
 
-    from bob_fas_cmfl import FaceAnnotator, Frames, HypOC, PadPipeline, open_capture
-    from bob_fas_cmfl.experiments.scheduling import Scheduler
-    from bob_fas_cmfl.experiments.workplace import Workplace
+    from bob_fas_cmfl import HypOC, PadPipeline, open_capture
+    from bob_fas_cmfl.pipeline.context import Context
+    from bob_fas_cmfl.pipeline.executor import Executor
+    from bob_fas_cmfl.pipeline.frames import crop_samples
 
-    found = {}
-
-    class Witness(FaceAnnotator):
-        """Notes the eyes, which the cropper drops."""
-
-        def transform(self, X):
-            return [capture.then(Noting(str(capture.source.files[0]))) for capture in X]
-
-    class Noting:
-        def __init__(self, video):
-            self.video = video
-
-        def transform_frame(self, frame):
-            eyes = [*frame.landmarks["reye"], *frame.landmarks["leye"]]
-            found[self.video, frame.index] = eyes
-            return frame
-
-    pipeline = PadPipeline.around(HypOC()).set_params(frames=Frames(count))
-    pipeline.steps.insert(1, ("witness", Witness()))
-    pipeline.workplace_, pipeline.timings_ = Workplace(Scheduler("auto"), None), {}
+    pipeline = PadPipeline.around(HypOC(), frames__count=count)
+    steps, context = list(pipeline.preprocessing().values()), Context(Executor("auto"))
     samples = [Sample(open_capture(v), key=v, attack_type=None) for v in videos]
     return lambda: [
-        found.get((frame.video_key, frame.frame_id))
-        for frame in pipeline.crop(samples, "videos")
+        (points := frame.data.landmarks) and [*points["reye"], *points["leye"]]
+        for frame in crop_samples(steps, samples, context, "Crop")
     ]
 
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from bob_fas_cmfl import Grid, Method, PadError
+from bob_fas_cmfl.cache import store
 from bob_fas_cmfl.estimators import trained
-from bob_fas_cmfl.experiments import frames
 
 from downloads import VIDEOS, place, write_release
 from helpers import SMALL, bob_pad, draw, sets, write_manifest, write_video
@@ -36,8 +36,8 @@ def work(tmp_path, monkeypatch):
     write_manifest(tmp_path / "a")
     write_manifest(tmp_path / "b", first_person=11)
     (tmp_path / "mine.py").write_text(GRID)
-    calls = {"train": 0, "_crop": 0}
-    for module, name in ((trained, "train"), (frames, "_crop")):
+    calls = {"train": 0, "crop": 0}
+    for module, name in ((trained, "train"), (store, "crop")):
 
         def counted(*arguments, name=name, function=getattr(module, name), **options):  # noqa: B008
             calls[name] += 1
@@ -59,7 +59,7 @@ def table(path="out/mine.csv"):
 
 def test_each_face_and_model_once_and_nothing_twice(work, tmp_path):
     assert "4 to do. Models to train: at most 2" in benchmark().output
-    assert work == {"train": 2, "_crop": 24 + 8}
+    assert work == {"train": 2, "crop": 24 + 8}
     assert not list(tmp_path.glob("out/**/model*/*.safetensors"))
     assert not list(tmp_path.glob("out/**/model.safetensors"))
 
@@ -112,7 +112,7 @@ def test_a_failed_cell_shows_and_stops_no_other(work, tmp_path):
 )
 def test_typos_stop_it_at_once(work, options, message):
     assert message in benchmark(*options, fails=True).output
-    assert not work["_crop"]
+    assert not work["crop"]
 
 
 @pytest.mark.parametrize(

@@ -71,5 +71,6 @@ def test_nothing_is_more_readable_than_the_umask(run, tmp_path):
 def test_other_users_cannot_see_the_faces(manifest, tmp_path):
     (tmp_path / "shared").mkdir()
     small_run(manifest, "cmfl", "--cache", tmp_path / "shared", "-o", tmp_path / "a")
-    assert any((tmp_path / "shared/crops").iterdir())
-    assert not (tmp_path / "shared/crops").stat().st_mode & 0o007
+    files = list(tmp_path.glob("shared/**/*.safetensors"))
+    assert len(files) > 24
+    assert not any(file.stat().st_mode & 0o007 for file in files)

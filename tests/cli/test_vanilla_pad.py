@@ -10,11 +10,12 @@ import pytest
 from distributed import default_client
 from PIL import Image
 
-from bob_fas_cmfl.cli.workplace import open_workplace
-from bob_fas_cmfl.experiments.run_folder import RunFolder
+from bob_fas_cmfl.cli.clients import open_context
+from bob_fas_cmfl.results.folder import RunFolder
 
 from helpers import (
     SMALL,
+    TRIVIAL,
     bob_pad,
     draw,
     edit_manifest,
@@ -31,15 +32,14 @@ def out(tmp_path):
     return tmp_path / "out"
 
 
-@pytest.mark.parametrize("method", ["cmfl", "hyp-oc"])
-def test_every_scheduler_gives_the_same_scores(manifest, tmp_path, method):
+def test_every_scheduler_gives_the_same_scores(manifest, tmp_path):
     def scores(*options):
         out = tmp_path / "".join(options)
-        small_run(manifest, method, "-o", out, *options)
+        small_run(manifest, TRIVIAL, "-o", out, *options)
         return read_scores(out).set_index("test_label").score.to_dict()
 
     expected = scores("--no-dask")
-    for options in (["-c"], ["-l", "threads", "--memory"], ["-l", "local-parallel"]):
+    for options in (["-c"], ["-l", "threads", "--memory"]):
         assert scores(*options) == pytest.approx(expected, abs=1e-4)
     assert scores("--seed", "1") != pytest.approx(expected, abs=1e-4)
 
@@ -218,15 +218,20 @@ def test_a_class_without_any_face_is_explained(manifest, out):
     assert "Every bona fide frame of the training group failed" in output
 
 
-def test_the_installed_command_ends_quietly_with_a_local_cluster(manifest, out):
+def test_a_local_cluster_gives_the_same_scores_and_ends_quietly(
+    manifest, out, tmp_path
+):
+    small_run(manifest, TRIVIAL, "-o", tmp_path / "plain")
     bob = Path(sys.executable).with_name("bob")
-    arguments = [manifest, "cmfl", *sets(*SMALL), "-l", "local-parallel", "-o", out]
+    arguments = [manifest, TRIVIAL, *sets(*SMALL), "-l", "local-parallel", "-o", out]
     result = subprocess.run(
         [bob, "pad", "vanilla-pad", *arguments],
         capture_output=True,
         text=True,
         check=True,
     )
+    expected = list(read_scores(tmp_path / "plain").score)
+    assert list(read_scores(out).score) == pytest.approx(expected, abs=1e-4)
     bars = [line.partition(":")[0] for line in result.stderr.splitlines() if line]
     assert set(bars) == {
         "Captures", "Crop train", "Training",
@@ -245,7 +250,7 @@ def test_our_commands_add_no_heavy_import_to_bobs_start():
 def test_local_parallel_listens_on_loopback_only(out):
     options = {"no_dask": False, "dask_client": "local-parallel"}
     options |= {"dask_n_workers": None, "dask_partition_size": None}
-    with open_workplace(options, RunFolder(out), None):
+    with open_context(options, RunFolder(out), None):
         processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
         sockets = [s for process in processes for s in process.net_connections()]
     assert {s.laddr.ip for s in sockets if s.status == "LISTEN"} == {"127.0.0.1"}

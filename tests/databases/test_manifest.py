@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from bob_fas_cmfl import Manifest, table
+from bob_fas_cmfl import Manifest
 from bob_fas_cmfl.databases.rows import read_manifest
+from bob_fas_cmfl.util import tables
 
 from downloads import place
 from helpers import shared, write_rows
@@ -248,7 +249,7 @@ def test_rows_can_share_a_file_within_a_group_only(folder):
 
 
 def test_too_many_rows_are_refused(folder, monkeypatch):
-    monkeypatch.setattr(table, "MAX_ROWS", 50)
+    monkeypatch.setattr(tables, "MAX_ROWS", 50)
     with pytest.raises(ValueError, match="limit of 50 rows"):
         read(write_rows(folder / "list.csv", [HEADER, *ROWS * 50]))
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from clapper.config import load
 
-from bob_fas_cmfl.databases.base import count_classes
+from bob_fas_cmfl.databases.base import agreed_settings, count_classes
 from bob_fas_cmfl.databases.rose_youtu import RoseYoutu
 
 from downloads import WMCA_TOP, official, place, write_release
@@ -161,7 +161,10 @@ def test_mcio_in_one_folder_with_the_papers_settings(
     trees, protocol, batch_size, epochs, frames
 ):
     mcio = database("mcio").configured(directory=trees, protocol=protocol)
-    assert list(mcio.fit_samples().settings["hyp-oc"].values()) == [batch_size, epochs]
+    assert list(agreed_settings(mcio.fit_samples())["hyp-oc"].values()) == [
+        batch_size,
+        epochs,
+    ]
     assert {s.data.frame_count for s in mcio.predict_samples("eval")} == {frames}
 
 

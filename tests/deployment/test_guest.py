@@ -32,6 +32,7 @@ class Flattening(nn.Module):
     def __init__(self, planes):
         super().__init__()
         self.convolution, self.linear = nn.Conv2d(planes, 2, 32 - 3), nn.Linear(32, 1)
+        self.add_module("auxiliary", None)  # As in torchvision's GoogLeNet.
 
     def forward(self, faces):
         return self.linear(self.convolution(faces).view(len(faces), -1))

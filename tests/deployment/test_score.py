@@ -6,11 +6,21 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from torch import nn
 
-from bob_fas_cmfl import CMFL, Detector, PadError, load_model, score
+from bob_fas_cmfl import CMFL, Detector, PadError, TorchEstimator, load_model, score
 from bob_fas_cmfl.deployment.heat_maps import heat_maps
+from bob_fas_cmfl.deployment.inputs import list_inputs
 
-from helpers import bob_pad, draw, random_faces, read_scores, shared, write_video
+from helpers import (
+    bob_pad,
+    draw,
+    random_faces,
+    read_scores,
+    shared,
+    small_run,
+    write_video,
+)
 
 COLOUR, DEPTH = draw(30)
 PLANES = COLOUR.transpose(2, 0, 1)
@@ -135,6 +145,21 @@ def test_a_video_is_the_mean_of_its_faces_under_its_own_threshold(model):
     )
 
 
+def test_a_run_and_score_agree_on_each_frame_of_a_video(manifest, tmp_path):
+    frames = [draw(30, take)[0] * (take % 4 != 1) for take in range(50)]
+    video = write_video(manifest.with_name("clip.mp4"), frames)
+    with manifest.open("a") as file:
+        file.write("clip.mp4,,002,,eval\n")
+    small_run(manifest, "cmfl", "--set", "classifier__head=rgb", "-o", tmp_path)
+    run = read_scores(tmp_path).query("video_key == 'clip.mp4'").dropna(subset="score")
+    detector = Detector(tmp_path / "model.safetensors")
+    ((decision, evidence),) = detector.judge(list_inputs([video]))
+    assert 10 < len(run) < 20
+    assert [face.index for face in evidence.faces] == list(run.frame_id)
+    assert evidence.scores["rgb"] == pytest.approx(list(run.score), abs=1e-4)
+    assert decision.score == pytest.approx(run.score.mean(), abs=1e-4)
+
+
 def test_a_face_between_the_chosen_frames_is_found(model):
     frames = np.zeros((100, *PLANES.shape), np.uint8)
     frames[50] = PLANES
@@ -222,3 +247,15 @@ def test_a_folders_scan_reads_what_it_can_and_names_the_rest(model, tmp_path):
     assert list(found.score.dropna().index) == [str(folder / name) for name in names]
     for name in ("notes.txt", ".hidden.jpg", "loop"):
         assert f"Skipped {folder / name}: " in remarks
+
+
+def test_a_network_without_maps_gets_a_map_of_its_pixels():
+    class Linear(TorchEstimator):
+        def build_module(self, planes):
+            return nn.Sequential(nn.Flatten(), nn.Linear(3072, 1, bias=False))
+
+    X, y = random_faces(planes=3)
+    model = Linear(epochs=0).fit(X, y)
+    (heat,) = heat_maps(model, X[0])
+    assert heat.shape == (32, 32)
+    assert heat.sum() == pytest.approx(model.decision_function(X)[0], abs=1e-4)

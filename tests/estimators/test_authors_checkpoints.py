@@ -54,7 +54,7 @@ def mobius(u, v):
     )
 
 
-def exp0(u):
+def expmap0(u):
     length = 0.1**0.5 * u.norm(dim=-1, keepdim=True)
     return length.tanh() * u / length
 
@@ -86,8 +86,10 @@ def hyp_oc(tmp_path_factory):
     offsets = head["last_layer.p_vals"] = torch.randn(2, 128) / 20
 
     x = x * (2 / (x.norm(dim=1, keepdim=True) + 1e-5)).clamp(max=1)
-    base = exp0(head["topoincare.xp"])
-    z = mobius(-exp0(offsets), mobius(base, exp0(x / (1 - 0.1 * base @ base)))[:, None])
+    base = expmap0(head["topoincare.xp"])
+    z = mobius(
+        -expmap0(offsets), mobius(base, expmap0(x / (1 - 0.1 * base @ base)))[:, None]
+    )
     along = (z * normals).sum(-1) / ((1 - 0.1 * (z * z).sum(-1)) * normals.norm(dim=1))
     logits = 2 * normals.norm(dim=1) / 0.1**0.5 * torch.asinh(2 * 0.1**0.5 * along)
 

@@ -1,7 +1,10 @@
+from concurrent.futures import ThreadPoolExecutor
+from copy import copy
+
 import numpy as np
 import pytest
 import torch
-from distributed import Client
+from distributed.protocol import deserialize, serialize
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
@@ -37,11 +40,15 @@ def test_the_seed_alone_decides(fitted):
     assert not np.allclose(other.decision_function(X), scores)
 
 
-def test_a_trip_to_a_dask_worker(fitted):
-    options = {"n_workers": 1, "dashboard_address": None, "host": "127.0.0.1"}
-    with Client(**options) as client:
-        remote = client.scatter(fitted, hash=False)
-        scores = client.submit(type(fitted).decision_function, remote, X).result()
+def test_fits_in_several_threads_do_not_share_their_randomness():
+    model = CMFL(**{**SMALL, "epochs": 3}, backbone="test_resnet")
+    with ThreadPoolExecutor(3) as pool:
+        histories = pool.map(lambda _: tuple(clone(model).fit(X, Y).history_), range(3))
+    assert len(set(histories)) == 1
+
+
+def test_it_survives_dasks_serialisation(fitted):
+    scores = deserialize(*serialize(fitted)).decision_function(X)
     assert scores == pytest.approx(fitted.decision_function(X), abs=1e-4)
 
 
@@ -52,9 +59,9 @@ def test_it_serves_as_an_extractor(fitted):
 
 
 def test_precision_can_change_after_fitting(fitted):
-    exact = clone(fitted).adopt_from(fitted).set_params(precision="float32")
+    exact = copy(fitted).set_params(precision="float32")
     exact = exact.decision_function(X)
-    reduced = clone(fitted).adopt_from(fitted).set_params(precision="bfloat16")
+    reduced = copy(fitted).set_params(precision="bfloat16")
     scores = reduced.decision_function(X)
     assert scores == pytest.approx(exact, abs=0.05)
     assert not np.array_equal(scores, exact)
@@ -69,10 +76,7 @@ def test_training_in_reduced_precision(fitted):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 def test_a_gpu_gives_the_cpus_scores(fitted):
     scores = [
-        clone(fitted)
-        .adopt_from(fitted)
-        .set_params(device=device, precision="float32")
-        .decision_function(X)
+        copy(fitted).set_params(device=device, precision="float32").decision_function(X)
         for device in ("cpu", "cuda")
     ]
     assert scores[1] == pytest.approx(scores[0], abs=1e-4)
@@ -124,7 +128,7 @@ def test_bad_parameters_and_labels_are_refused(estimator, labels, message):
 
 @pytest.mark.parametrize(("head", "planes"), [("rgb", [0, 1, 2]), ("depth", [3])])
 def test_each_cmfl_head_scores_alone(cmfl, head, planes):
-    single = clone(cmfl).adopt_from(cmfl).set_params(head=head)
+    single = copy(cmfl).set_params(head=head)
     expected = cmfl.head_scores(X)[head]
     assert single.decision_function(X[:, planes]) == pytest.approx(expected, abs=1e-5)
     assert np.array_equal(single.decision_function(X), expected)

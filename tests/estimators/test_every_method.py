@@ -10,9 +10,9 @@ from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
 from bob_fas_cmfl import load_model, save_model
-from bob_fas_cmfl.experiments.faces import FaceArray
-from bob_fas_cmfl.experiments.scheduling import Scheduler
-from bob_fas_cmfl.experiments.workplace import Workplace
+from bob_fas_cmfl.cache.store import Cache
+from bob_fas_cmfl.captures.faces import FaceArray
+from bob_fas_cmfl.pipeline.context import Context
 
 METHODS = [
     entry.name
@@ -25,8 +25,8 @@ SLOW |= {"mc-resnet-dlas", "mccnn-occl-gmm", "oc-gmm"}
 
 
 @pytest.fixture(scope="module")
-def workplace(tmp_path_factory):
-    return Workplace(Scheduler(), tmp_path_factory.mktemp("cache"))
+def context(tmp_path_factory):
+    return Context(cache=Cache(tmp_path_factory.mktemp("cache")))
 
 
 def test_the_registered_names():
@@ -37,11 +37,13 @@ def test_the_registered_names():
 @pytest.mark.parametrize(
     "name", [pytest.param(n, marks=[pytest.mark.slow] * (n in SLOW)) for n in METHODS]
 )
-def test_it_learns_the_demo_and_comes_back_from_its_file(name, workplace, tmp_path):
+def test_it_learns_the_demo_and_comes_back_from_its_file(name, context, tmp_path):
     configs = load(["demo", name], entry_point_group="bob.pad.config")
     pipeline, training = clone(configs.pipeline), configs.database.fit_samples()
-    pipeline.fit(training, workplace=workplace)
-    estimator = pipeline["classifier"]
+    if "classifier__layer_widths" in pipeline.get_params():  # These take 100 MB.
+        pipeline.set_params(classifier__layer_widths=(512, 128))
+    pipeline.fit(training, context=context)
+    estimator = pipeline.classifier_.network
 
     samples = configs.database.predict_samples("dev")
     # A method on colour cannot see the attack that shows only in depth.

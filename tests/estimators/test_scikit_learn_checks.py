@@ -23,8 +23,7 @@ class OnTables:
 
 
 class TabularCMFL(OnTables, CMFL):
-    def decision_function(self, X):
-        return self.head_scores(X)[self.head]
+    pass
 
 
 class TabularHypOC(OnTables, HypOC):

@@ -9,10 +9,12 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.mixture import GaussianMixture
 from sklearn.svm import OneClassSVM
 
-from bob_fas_cmfl import OCGMM, OCSVM, SVDD, Mahalanobis
+from bob_fas_cmfl import OCGMM, OCSVM, SVDD, Mahalanobis, load_model, save_model
 
-CHANCE = np.random.default_rng(0)
-TRAIN, TEST = CHANCE.normal(size=(40, 5)), CHANCE.normal(size=(30, 5)) * 1.5
+from helpers import random_faces
+
+RNG = np.random.default_rng(0)
+TRAIN, TEST = RNG.normal(size=(40, 5)), RNG.normal(size=(30, 5)) * 1.5
 
 
 def scores(estimator, train=TRAIN, test=TEST):
@@ -51,7 +53,7 @@ def test_oc_gmm(components):
 
 
 def test_mahalanobis():
-    correlated = TRAIN @ CHANCE.normal(size=(5, 5))
+    correlated = TRAIN @ RNG.normal(size=(5, 5))
     expected = -np.sqrt(LedoitWolf().fit(correlated).mahalanobis(TEST) / 5)
     assert scores(Mahalanobis(), correlated) == pytest.approx(expected, abs=1e-4)
 
@@ -59,7 +61,7 @@ def test_mahalanobis():
 @pytest.mark.parametrize("estimator", [OCSVM(), SVDD(), OCGMM(), Mahalanobis()])
 @pytest.mark.parametrize("faces", [[0, 1], [0, 0, 0], list(range(10))])
 def test_few_faces_and_far_features_give_no_ties(estimator, faces):
-    train, test = 30 * CHANCE.normal(size=(2, 10, 300))
+    train, test = 30 * RNG.normal(size=(2, 10, 300))
     found = scores(
         estimator, train[faces], np.vstack([train[faces][:1], test, 9 * test])
     )
@@ -71,3 +73,13 @@ def test_few_faces_and_far_features_give_no_ties(estimator, faces):
 def test_svdd_without_a_solution_is_refused():
     with pytest.raises(ValueError, match="Raise C above 1/40"):
         scores(SVDD(C=0.01))
+
+
+@pytest.mark.parametrize("kind", [Mahalanobis, OCGMM])
+def test_without_a_threshold_a_density_accepts_its_training_faces(kind, tmp_path):
+    X, y = random_faces(40, planes=3)
+    model = kind(backbone="test_resnet", weights=None).fit(X[y == 1])
+    save_model(model, tmp_path / "model.safetensors")
+    for own in (model, load_model(tmp_path / "model.safetensors")):
+        assert own.predict(X[y == 1]).mean() >= 0.95
+        assert not own.predict(X[y == 0]).any()

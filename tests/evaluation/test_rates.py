@@ -1,10 +1,12 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from bob_fas_cmfl.evaluation.rates import (
+    OperatingPoint,
     choose_threshold,
-    error_rates,
     settle_criterion,
 )
 
@@ -16,6 +18,12 @@ def table(bona_fide, **attacks):
         for s in scores
     ]
     return pd.DataFrame(rows, columns=["is_bonafide", "pai", "score"])
+
+
+def error_rates(scores, threshold):
+    point = OperatingPoint({"eval": scores}, "eer")
+    point.threshold = threshold
+    return SimpleNamespace(**point.values("eval"))
 
 
 def test_a_worked_example():

@@ -39,7 +39,7 @@ pipeline.set_params(
 """
 BOB_4_DATABASE = """
 import numpy as np
-from bob.pad.base.pipelines.vanilla_pad import Database
+from bob.pad.base.pipelines import Database
 from bob.pipelines import Sample
 
 class Numbers(Database):

@@ -50,9 +50,8 @@ def test_colour_and_infrared(manifest):
     assert load_model("infrared/model.safetensors").channels == ("rgb", "infrared")
 
 
-@pytest.mark.parametrize("client", ["auto", "local-parallel"])
-def test_an_own_network_and_loss(client):
-    run_example("own_network.py", "-l", client)
+def test_an_own_network_and_loss():
+    run_example("own_network.py")
     assert auc("own") > 0.9
 
 
@@ -88,7 +87,7 @@ def test_an_own_database(manifest):
     assert "'test'. Choose from: train, dev, eval" in output
 
 
-def test_a_package_registers_a_method(tmp_path):
+def test_a_package_registers_a_method(tmp_path, monkeypatch):
     package = shutil.copytree(EXAMPLES / "my_method", tmp_path / "my_method")
     install = "-m pip install --quiet --no-deps --no-build-isolation --target"
     site = tmp_path / "site"
@@ -99,12 +98,19 @@ def test_a_package_registers_a_method(tmp_path):
         environment = {**os.environ, "PYTHONPATH": str(site)}
         return subprocess.check_output(words, env=environment, text=True)
 
-    assert " linear," in bob("benchmark --help")
     assert "linear" not in bob_pad("benchmark", "--help").output
-    assert "linear    HTER" in bob("benchmark demo --method linear --keep-weights")
+    grid = "benchmark demo --method linear --keep-weights --set frames__count=1"
+    assert "linear    HTER" in bob(grid)
+    with monkeypatch.context() as patch:
+        patch.syspath_prepend(site)
+        assert " linear," in bob_pad("benchmark", "--help").output
     shutil.copy("2-0.png", "selfie.png")
     model = "benchmark/runs/linear/demo,LOO_photo,eer/seed-0/model.safetensors"
-    assert bob(f"score {model} selfie.png").split(",")[-1] in ("attack\n", "bonafide\n")
+    monkeypatch.syspath_prepend(site)
+    assert bob_pad("score", model, "selfie.png").stdout.split(",")[-1] in (
+        "attack\n",
+        "bonafide\n",
+    )
 
 
 def test_the_comparison_has_intervals_and_times(manifest):

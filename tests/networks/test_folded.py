@@ -74,9 +74,11 @@ def test_scores_follow_a_change_to_the_network():
     X, y = random_faces()
     model = CMFL(weights=None, epochs=0).fit(X, y)
     before = model.decision_function(X)
-    with torch.no_grad():
-        model.network_.branches[0].encoder.layers.conv0.weight.neg_()
-    assert not np.allclose(model.decision_function(X), before)
+    weight = model.network_.branches[0].encoder.layers.conv0.weight
+    weight.data.neg_()  # torch does not record this.
+    assert not np.allclose(changed := model.decision_function(X), before)
+    model.network_.joint_head = nn.Linear(768, 1)
+    assert not np.allclose(model.decision_function(X), changed)
 
 
 @pytest.mark.parametrize("has_instructions", [True, False])

@@ -20,7 +20,7 @@ def mobius(u, v):
     return top / (1 + 2 * C * u @ v + C**2 * (u @ u) * (v @ v))
 
 
-def exp0(u):
+def expmap0(u):
     return np.tanh(ROOT * np.linalg.norm(u)) * u / (ROOT * np.linalg.norm(u))
 
 
@@ -57,7 +57,7 @@ def test_the_last_point_of_an_odd_batch_has_no_partner():
 def test_clipped_features_reach_no_further_than_1_770():
     features = clip_features(torch.tensor([[30.0, 40], [0.3, 0.4]]), 2)
     assert features.norm(dim=1).tolist() == pytest.approx([2, 0.5], abs=1e-5)
-    assert PoincareClassifier(2, C).place(features)[0].norm().item() == pytest.approx(
+    assert PoincareClassifier(2, C).project(features)[0].norm().item() == pytest.approx(
         1.770, abs=1e-3
     )
 
@@ -69,17 +69,17 @@ def test_logits_follow_the_papers_equations(dtype):
     classifier.base.normal_(0, 0.3)
     feature = torch.randn(1, 5, dtype=dtype)
 
-    base = exp0(classifier.base.double().numpy())
-    point = mobius(base, exp0(feature[0].double().numpy() / (1 - C * base @ base)))
+    base = expmap0(classifier.base.double().numpy())
+    point = mobius(base, expmap0(feature[0].double().numpy() / (1 - C * base @ base)))
     expected = []
     for offset, normal in zip(classifier.offsets, classifier.normals, strict=True):
-        p = exp0(offset.double().numpy())
+        p = expmap0(offset.double().numpy())
         a = (1 - C * p @ p) * normal.double().numpy()
         z, length = mobius(-p, point), np.linalg.norm(a)
         distance = np.arcsinh(2 * ROOT * z @ a / ((1 - C * z @ z) * length)) / ROOT
         expected.append(2 / (1 - C * p @ p) * length * distance)
 
-    logits = classifier(classifier.place(feature))[0].tolist()
+    logits = classifier(classifier.project(feature))[0].tolist()
     assert logits == pytest.approx(
         expected, abs=1e-5 if dtype == PRECISIONS[0] else 1e-9
     )
@@ -102,7 +102,7 @@ def test_logits_follow_the_papers_equations(dtype):
 def test_losses_and_gradients_stay_finite(dtype, radius, rows):
     classifier = PoincareClassifier(2, C).to(dtype)
     features = torch.tensor(rows, dtype=dtype, requires_grad=True)
-    points = classifier.place(clip_features(features, radius))
+    points = classifier.project(clip_features(features, radius))
     value = (
         pairwise_confusion(points, classifier.ball.distance) + classifier(points).sum()
     )

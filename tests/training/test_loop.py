@@ -102,10 +102,10 @@ def test_resuming_gives_the_undisturbed_weights(estimator, tmp_path, monkeypatch
     X, y = random_faces(12)
     undisturbed = clone(estimator).fit(X, y)
     monkeypatch.setattr(checkpoints, "_MAX_SHARE_OF_TIME", np.inf)
-    with checkpoints.resumable(tmp_path / f"{0:032}.checkpoint"):
-        clone(estimator).fit(X, y)  # It leaves the state of the last epoch but one.
-        monkeypatch.setattr(checkpoints.Checkpoint, "save", None)
-        resumed = clone(estimator).fit(X, y)
+    # This leaves the state of the last epoch but one.
+    clone(estimator).fit(X, y, checkpoint=tmp_path / "state")
+    monkeypatch.setattr(checkpoints.Checkpoint, "save", None)
+    resumed = clone(estimator).fit(X, y, checkpoint=tmp_path / "state")
     assert resumed.history_ == undisturbed.history_
     assert np.array_equal(
         resumed.decision_function(X), undisturbed.decision_function(X)

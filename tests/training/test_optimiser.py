@@ -11,7 +11,7 @@ from bob_fas_cmfl.training.optimiser import Optimiser
 
 
 class Squares(Objective):
-    single_pass = True
+    allows_factors = True
 
     def __init__(self):
         super().__init__()
@@ -22,16 +22,23 @@ class Squares(Objective):
         return (self.layers(inputs) - 1).square().sum()
 
 
+class TwoPassesAndAPenalty(Squares):
+    def forward(self, inputs, labels):
+        passes = (Squares.forward(self, half, labels) for half in inputs.chunk(2))
+        return sum(passes) + self.layers[0].weight.square().sum() / 1000
+
+
+@pytest.mark.parametrize("kind", [Squares, TwoPassesAndAPenalty])
 @pytest.mark.parametrize("max_norm", [0.01, 1e6])
-def test_factored_steps_are_those_of_torchs_adam_and_clipping(max_norm):
-    ours = Squares()
+def test_factored_steps_are_those_of_torchs_adam_and_clipping(kind, max_norm):
+    ours = kind()
     plain, start = deepcopy(ours), deepcopy(ours)
     optimiser = Optimiser(ours, (0.5, 0.99), weight_decay=0.01)
     theirs = torch.optim.Adam(plain.parameters(), betas=(0.5, 0.99), weight_decay=0.01)
     with optimiser.factoring():
         for batch in torch.randn(3, 8, 1100):
             ours(batch, None).backward()
-            assert [w.weight.grad is None for w in wide_layers(ours)] == [1, 1, 0]
+            assert [w.factors is not None for w in wide_layers(ours)] == [1, 1, 0]
             clip_gradients([ours], max_norm)
             optimiser.advance()
 

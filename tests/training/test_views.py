@@ -40,8 +40,8 @@ def test_a_view_depends_on_its_seed_and_position_alone():
 
 def test_all_channels_move_together():
     image = np.repeat(X[0, 0, :, :, None] / np.float32(255), 6, axis=2)
-    for chance in chances():
-        moved = imaging.moved(image, chance)
+    for rng in chances():
+        moved = imaging.moved(image, rng)
         assert np.array_equal(moved[..., 0], moved[..., 5])
         assert not np.allclose(moved, image)
 
@@ -49,7 +49,7 @@ def test_all_channels_move_together():
 def test_a_sensor_keeps_the_shape_and_the_holes_and_adds_some():
     ramp = np.tile(np.linspace(0.3, 0.9, 112, dtype=np.float32), (112, 1))[..., None]
     ramp[:40] = 0
-    seen = np.array([imaging.sensed(ramp, chance) for chance in chances()])[..., 0]
+    seen = np.array([imaging.sensed(ramp, rng) for rng in chances()])[..., 0]
     assert not seen[:, :20].any()
     assert 0.01 < (seen[:, 60:] < 0.1).mean() < 0.15
     profile = np.median(seen[:, 60:], axis=(0, 1))

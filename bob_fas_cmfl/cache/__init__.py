@@ -1,0 +1,1 @@
+"""Crops, features, models and scores that are kept between runs."""

@@ -1,0 +1,1 @@
+"""Looking over a database before a run."""

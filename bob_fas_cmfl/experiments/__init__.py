@@ -1,1 +1,0 @@
-"""Running on Bob and Dask: the pipeline, its cache and the run folder."""

@@ -1,0 +1,1 @@
+"""The pipeline of every method, and where its work runs."""

@@ -1,0 +1,242 @@
+"""The steps after ``frames``: trained on one worker, and scoring on many."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from functools import partial
+from typing import Any
+
+import numpy as np
+from bob.pipelines import Sample
+from sklearn.base import clone, is_outlier_detector
+from sklearn.mixture import GaussianMixture
+
+from bob_fas_cmfl.cache.keys import code_key, digest, encoder_key, file_state, model_key
+from bob_fas_cmfl.cache.models import CachedModel
+from bob_fas_cmfl.cache.store import Cache, Columns
+from bob_fas_cmfl.captures.faces import Face, FaceArray
+from bob_fas_cmfl.channels import COLOUR
+from bob_fas_cmfl.errors import PadError
+from bob_fas_cmfl.estimators.base import NeuralEstimator
+from bob_fas_cmfl.estimators.inputs import Memory, without_memory
+from bob_fas_cmfl.evaluation.score_files import HEAD_PREFIX
+from bob_fas_cmfl.parameters import copy_fit
+from bob_fas_cmfl.pipeline.context import Context
+from bob_fas_cmfl.pipeline.executor import MAX_DEATHS, Work
+from bob_fas_cmfl.training.batches import Rows, Selection
+from bob_fas_cmfl.training.runtime import Runtime
+
+
+def is_one_class(estimator: object) -> bool:
+    """Say whether attacks must be kept from it. scikit-learn's own ignore labels."""
+    return (
+        getattr(estimator, "one_class", False)
+        or is_outlier_detector(estimator)
+        or isinstance(estimator, GaussianMixture)
+    )
+
+
+class Classifier:
+    """Any extractors and the estimator that scores, on samples of faces.
+
+    Attributes
+    ----------
+    runtimes
+        For ``"training"`` and ``"scoring"``, each neural step's device and precision.
+        They are chosen once, since "auto" must mean the same on all of a run's workers.
+    model
+        The first step's entry in the cache, if it has one.
+    history
+        The first step's loss in each epoch, if it is a network.
+    """
+
+    def __init__(self, steps: Sequence[Any]) -> None:
+        self.steps = list(steps)
+        self.runtimes: dict[str, dict[int, Runtime]] = {}
+        self.model: CachedModel | None = None
+        self.history: list[float] | None = None
+        self._features: tuple[Cache, str] | None = None
+
+    @property
+    def channels(self) -> Sequence[str]:
+        """The channels that training needs."""
+        return getattr(self.steps[0], "channels", (COLOUR,))
+
+    @property
+    def scoring_channels(self) -> Sequence[str]:
+        """The channels that a score needs: fewer, if the user chose a single head."""
+        return self.network.head_channels if self.network else self.channels
+
+    @property
+    def network(self) -> NeuralEstimator | None:
+        """The estimator, if it is one of ours with nothing before or after it."""
+        alone = len(self.steps) == 1 and isinstance(self.steps[0], NeuralEstimator)
+        return self.steps[0] if alone else None
+
+    @property
+    def neural_steps(self) -> dict[int, NeuralEstimator]:
+        """Our own estimators among the steps, by position."""
+        return {
+            i: s for i, s in enumerate(self.steps) if isinstance(s, NeuralEstimator)
+        }
+
+    @property
+    def methods(self) -> dict[str, str]:
+        """The last step's method for each way of scoring that it offers."""
+        if isinstance(self.steps[-1], GaussianMixture):  # Its classes are components.
+            return {"decision_function": "score_samples"}
+        names = ("decision_function", "predict_proba", "predict")
+        return {name: name for name in names if hasattr(self.steps[-1], name)}
+
+    def learns_from(self, samples: Sequence[Sample]) -> list[Sample]:
+        """Return the samples that training reads: no attack, if no step needs one."""
+        learners = [*self.neural_steps.values(), self.steps[-1]]
+        one_class = all(map(is_one_class, learners))
+        return [sample for sample in samples if sample.is_bonafide or not one_class]
+
+    def fit(self, frames: Sequence[Sample], context: Context) -> Classifier:
+        """Return it trained on these frames. A cluster's worker trains a copy."""
+        for stage, kind in (("scoring", "worker"), ("training", "trainer")):
+            choose = Work(self._choose_runtimes)
+            self.runtimes[stage] = context.executor.call(kind, choose, stage)
+        if context.cache and context.model_cache and 0 in self.neural_steps:
+            first, runtime = self.steps[0], self.runtimes["training"][0]
+            own = [f for f in frames if f.is_bonafide or not first.one_class]
+            faces, labels, subjects = self._arrays(own)
+            # Only the subjects' order counts: across databases, names get a prefix.
+            people = np.unique(subjects, return_inverse=True)[1].tolist()
+            if key := model_key(
+                first, runtime, [faces.digests(), labels.tolist(), people]
+            ):
+                self.model = CachedModel(context.model_cache, key)
+                self._features = context.cache, encoder_key(first, runtime)
+        work = Work(self._train, _refuse_deadly_training, self._saved_progress)
+        return context.executor.call("trainer", work, frames)
+
+    def _choose_runtimes(self, stage: str) -> dict[int, Runtime]:
+        return {i: step.runtime(stage) for i, step in self.neural_steps.items()}
+
+    def _saved_progress(self) -> str:
+        return digest(self.model and file_state(self.model.checkpoint))
+
+    def _arrays(self, frames: Sequence[Sample]) -> tuple[Any, np.ndarray, np.ndarray]:
+        return (
+            FaceArray([frame.data for frame in frames], self.channels),
+            np.array([frame.is_bonafide for frame in frames], dtype=int),
+            np.array([str(frame.subject) for frame in frames]),
+        )
+
+    def _for_stage(self, stage: str) -> list[Any]:
+        """Return the steps, with a copy of each neural one in the run's precision."""
+        steps = list(self.steps)
+        for position, runtime in self.runtimes[stage].items():
+            steps[position] = copy(steps[position]).set_params(
+                precision=runtime.precision
+            )
+        return steps
+
+    def _train(self, frames: Sequence[Sample]) -> Classifier:
+        X, labels, subjects = self._arrays(frames)
+        for position, step in enumerate(self._for_stage("training")):
+            kept = np.flatnonzero(labels >= is_one_class(step))
+            if not isinstance(step, NeuralEstimator):
+                step.fit(np.asarray(X)[kept], labels[kept])
+            else:
+                fit = partial(
+                    step.fit, Selection(X, kept), labels[kept], subjects[kept]
+                )
+                if self.model and position == 0:
+                    memory = self._memory([X.faces[i] for i in kept])
+                    self.model.obtain(step, partial(fit, memory=memory))
+                else:
+                    fit()
+                copy_fit(step, self.steps[position])
+            if position < len(self.steps) - 1:
+                X = step.transform(_input_for(step, X))
+        self.history = getattr(self.steps[0], "history_", None)
+        return self
+
+    def load(self) -> None:
+        """Load the network from the cache, if it was trained in another process."""
+        if self.model and not hasattr(self.steps[0], "network_"):
+            self.model.load_into(self.steps[0])
+
+    def detached(self) -> Classifier:
+        """Return a copy that holds its own network, and needs no cache."""
+        self.load()
+        own = Classifier(self.steps)
+        own.runtimes, own.history = self.runtimes, self.history
+        return own
+
+    def _memory(self, faces: Sequence[Face]) -> Memory:
+        """Return the means by which methods share these faces' frozen features."""
+        if self._features is None:
+            return without_memory
+        cache, encoder = self._features
+        key = digest(FaceArray(faces, self.channels).digests())
+
+        def remember(compute: Callable[[], np.ndarray]) -> np.ndarray:
+            return cache.remember("features", key, lambda: {"": compute()}, encoder)[""]
+
+        return remember
+
+    def score(self, frames: Sequence[Sample], method: str) -> list[Sample]:
+        """Score every frame. A failed one gets ``nan`` and its ``failure``."""
+        faces = [frame.data for frame in frames]
+        compute = partial(self._columns, faces, method)
+        if self.model and self.network:
+            how = (code_key(Classifier), self.runtimes["scoring"], self.network.head)
+            pixels = FaceArray(faces, self.channels).digests()
+            key = digest(self.model.checksum, how, method, pixels)
+            columns = self.model.cache.remember("scores", key, compute, self.model.key)
+        else:
+            columns = compute()
+        heads = [HEAD_PREFIX + head for head in getattr(self.network, "heads", ())]
+        return [
+            Sample(
+                float(columns["score"][row]),
+                parent=frame,
+                failure=frame.data.failure(self.scoring_channels) or "",
+                crops=frame.data.store,
+                **{name: float(columns[name][row]) for name in heads},
+            )
+            for row, frame in enumerate(frames)
+        ]
+
+    def _columns(self, faces: Sequence[Face], method: str) -> Columns:
+        self.load()
+        *extractors, last = self._for_stage("scoring")
+        columns = {"score": np.full(len(faces), np.nan)}
+        if self.network:
+            heads = last.head_scores(faces, self._memory(faces))
+            columns |= {HEAD_PREFIX + head: scores for head, scores in heads.items()}
+            if method == "decision_function":
+                return {**columns, "score": heads[last.head]}
+        channels = self.scoring_channels
+        if usable := [i for i, face in enumerate(faces) if not face.failure(channels)]:
+            X: Rows = FaceArray([faces[i] for i in usable], channels)
+            for extractor in extractors:
+                X = extractor.transform(_input_for(extractor, X))
+            scores = np.asarray(
+                getattr(last, self.methods[method])(_input_for(last, X))
+            )
+            # Of two probabilities, the second is that of bona fide.
+            columns["score"][usable] = scores[:, -1] if scores.ndim == 2 else scores
+        return columns
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Send workers a cached network's key, in place of its hundreds of MB."""
+        first, *others = self.steps
+        return {**vars(self), "steps": [clone(first) if self.model else first, *others]}
+
+
+def _refuse_deadly_training(_: object) -> None:
+    raise PadError(
+        f"Training lost its worker {MAX_DEATHS} times without saving an epoch. Give "
+        "its job more memory or a longer wall time."
+    )
+
+
+def _input_for(step: object, X: Rows) -> Rows:
+    return X if isinstance(step, NeuralEstimator) else np.asarray(X)

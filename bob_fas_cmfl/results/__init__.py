@@ -1,0 +1,1 @@
+"""What a run leaves: its folder, its score files and its closing words."""

@@ -1,0 +1,53 @@
+"""``crops.json``: where the cache has a run's faces, for a report that shows some."""
+
+import io
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from bob.pipelines import Sample
+from PIL import Image
+
+from bob_fas_cmfl.cache.store import read_faces
+from bob_fas_cmfl.captures.faces import Face
+from bob_fas_cmfl.results.folder import RunFolder
+from bob_fas_cmfl.util.files import write_text
+from bob_fas_cmfl.util.progress import say
+
+
+def write_crop_index(folder: RunFolder, scored: Sequence[Sample]) -> None:
+    """Note each capture's file, by a path that survives moving the run folder."""
+    files = {
+        s.video_key: file
+        for s in scored
+        if isinstance(file := vars(s).get("crops"), Path)
+    }
+    if files:
+        index = {key: os.path.relpath(file, folder.path) for key, file in files.items()}
+        write_text(folder.crops, json.dumps(index), folder.receipt)
+
+
+def find_faces(run: Path, captures: Sequence[str]) -> dict[str, bytes]:
+    """Return a JPEG of each capture's middle crop, with its channels side by side."""
+    try:
+        index = json.loads(RunFolder(run).crops.read_bytes())
+    except (OSError, ValueError):
+        index = {}
+    pictures = {}
+    for capture in filter(index.__contains__, captures):
+        faces = read_faces(Path(os.path.abspath(run / index[capture]))) or ()
+        if cropped := [face for face in faces if face.digests]:
+            pictures[capture] = _jpeg(cropped[len(cropped) // 2])
+    if captures and not pictures:
+        say(f"No faces for {run}: they need a run of vanilla-pad, and its cache.")
+    return pictures
+
+
+def _jpeg(face: Face) -> bytes:
+    crops = (face.load([channel]) for channel in face.digests)
+    row = np.dstack([np.broadcast_to(crop, (3, *crop.shape[1:])) for crop in crops])
+    file = io.BytesIO()
+    Image.fromarray(row.transpose(1, 2, 0)).save(file, "JPEG", quality=90)
+    return file.getvalue()

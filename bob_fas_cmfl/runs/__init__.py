@@ -1,0 +1,1 @@
+"""One experiment, from names on a command line to a run folder."""

@@ -1,0 +1,1 @@
+"""Files, tables, progress and threads. Nothing here knows about faces."""
