@@ -45,6 +45,7 @@ _HOMES = {
     "open_capture": "captures.opening",
     "save_model": "estimators.model_file",
     "score": "deployment.detector",
+    "simulate": "simulation.scenes",
     "transformer": "registry",
 }
 __all__ = list(_HOMES)

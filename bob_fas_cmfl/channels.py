@@ -6,7 +6,16 @@ import numpy as np
 
 COLOUR = "rgb"
 DEPTH = "depth"
-PLANES = {COLOUR: 3, DEPTH: 1, "infrared": 1, "thermal": 1}
+#: The face's surroundings in colour, and a fourth plane that is 255 in the face's box.
+SCENE = "scene"
+#: The number of planes of each channel that a camera records.
+SENSORS = {COLOUR: 3, DEPTH: 1, "infrared": 1, "thermal": 1}
+PLANES = {**SENSORS, SCENE: 4}
+
+
+def sensors_for(channels: Iterable[str]) -> list[str]:
+    """Return the recorded channels that these are made from."""
+    return list(dict.fromkeys(COLOUR if name == SCENE else name for name in channels))
 
 
 def count_planes(channels: Iterable[str]) -> int:

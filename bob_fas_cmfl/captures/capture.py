@@ -84,6 +84,9 @@ class Source(ABC):
     cache of its crops.
     """
 
+    #: Whether its frames are face crops already, and so show no scene.
+    is_cropped = False
+
     @property
     def files(self) -> Sequence[Path]:
         """Every file or folder that is read."""

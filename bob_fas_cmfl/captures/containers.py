@@ -121,6 +121,8 @@ class Crops(Source):
 
     parts: tuple[CropFile, ...]
 
+    is_cropped = True
+
     @property
     def files(self) -> Sequence[Path]:
         return [part.path for part in self.parts]

@@ -11,7 +11,7 @@ from bob_fas_cmfl.captures.capture import Capture, Frame
 from bob_fas_cmfl.captures.memory import Arrays
 from bob_fas_cmfl.captures.recording import Recording
 from bob_fas_cmfl.captures.stream import reading
-from bob_fas_cmfl.channels import COLOUR, PLANES
+from bob_fas_cmfl.channels import COLOUR, SENSORS
 from bob_fas_cmfl.errors import PadError, unknown_name
 
 
@@ -31,8 +31,8 @@ def open_capture(colour: Any, **other_channels: Any) -> Capture:
         return colour
     given = colour if isinstance(colour, Mapping) else {COLOUR: colour}
     parts = {**given, **other_channels}
-    for name in parts.keys() - PLANES.keys():
-        raise unknown_name("channel", name, PLANES)
+    for name in parts.keys() - SENSORS.keys():
+        raise unknown_name("channel", name, SENSORS)
     are_paths = {isinstance(part, str | os.PathLike) for part in parts.values()}
     if COLOUR not in parts or len(are_paths) > 1:
         raise PadError(f"A capture needs {COLOUR!r}, and only paths or only arrays.")

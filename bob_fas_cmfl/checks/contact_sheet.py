@@ -74,6 +74,6 @@ def _tile(face: Face, channels: Sequence[str], caption: str) -> Image.Image:
             lines = textwrap.wrap(failure, 22, max_lines=9)
             draw.text((3, top + 3), "\n".join(lines), fill="darkred", spacing=2)
         else:
-            pixels = face.load([name]).transpose(1, 2, 0).squeeze()
+            pixels = face.load([name])[:3].transpose(1, 2, 0).squeeze()
             tile.paste(Image.fromarray(pixels), (0, top))
     return tile

@@ -15,6 +15,7 @@ from bob.pad.base.pipelines import Database
 from bob.pipelines import Sample
 
 from bob_fas_cmfl.captures.capture import DEFAULT_FRAMES, Capture, Source
+from bob_fas_cmfl.channels import sensors_for
 from bob_fas_cmfl.databases.leaks import Member, in_several_groups, shared_files
 from bob_fas_cmfl.errors import PadError, first_few, unknown_name
 
@@ -165,7 +166,7 @@ class PadDatabase(Database):
     def check_channels(self, channels: Sequence[str]) -> None:
         """Refuse a method that needs a channel which no capture has."""
         offered = self.channels()
-        if lacking := [name for name in channels if name not in offered]:
+        if lacking := [name for name in sensors_for(channels) if name not in offered]:
             raise PadError(
                 f"The method needs {' and '.join(lacking)}, which {self.name} does not "
                 f"have here. {self.channel_remedy(lacking)}"

@@ -3,11 +3,11 @@
 import os
 from pathlib import Path
 
-from bob_fas_cmfl.channels import COLOUR, PLANES
+from bob_fas_cmfl.channels import COLOUR, SENSORS
 from bob_fas_cmfl.databases import labels
 
 #: The column of each channel's file.
-FILE_COLUMNS = {name: "filename" if name == COLOUR else name for name in PLANES}
+FILE_COLUMNS = {name: "filename" if name == COLOUR else name for name in SENSORS}
 
 
 class Finder:

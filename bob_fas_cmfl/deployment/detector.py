@@ -11,7 +11,7 @@ import numpy as np
 
 from bob_fas_cmfl.captures.capture import DEFAULT_FRAMES, Capture, Landmarks
 from bob_fas_cmfl.captures.faces import Face, FaceArray, crop
-from bob_fas_cmfl.channels import COLOUR
+from bob_fas_cmfl.channels import COLOUR, sensors_for
 from bob_fas_cmfl.deployment.inputs import Input, list_inputs
 from bob_fas_cmfl.errors import PadError, unknown_name
 from bob_fas_cmfl.estimators.base import NeuralEstimator
@@ -162,7 +162,9 @@ class Detector:
             if name in face.unreadable:
                 return ERROR, face.faults[name]
         lacking = [
-            c for c in model.head_channels if c not in (*face.digests, *face.faults)
+            c
+            for c in sensors_for(model.head_channels)
+            if c not in (*face.digests, *face.faults)
         ]
         if COLOUR not in face.digests and not lacking:
             return NO_FACE, face.faults[COLOUR]

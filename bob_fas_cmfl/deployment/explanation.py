@@ -61,6 +61,7 @@ def _evidence_figure(
     rows = upper.subplots(len(channels), 2, squeeze=False)
     for position, (name, image) in enumerate(images.items()):
         plain, heated = rows[position]
+        image = image[:3]  # A scene's fourth plane only marks the face.
         shown = image.transpose(1, 2, 0).squeeze()
         plain.imshow(shown, cmap="gray", vmin=0, vmax=255)
         plain.set_title(name)

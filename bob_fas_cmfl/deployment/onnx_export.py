@@ -19,6 +19,7 @@ from bob_fas_cmfl.deployment.detector import Detector
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.preprocessing.cropper import FaceCropper
 from bob_fas_cmfl.preprocessing.normalizer import MADNormalizer
+from bob_fas_cmfl.preprocessing.scene import SCENE_WIDTH
 from bob_fas_cmfl.util.files import whole_file
 from bob_fas_cmfl.util.ownership import ONNX
 
@@ -113,6 +114,7 @@ def _describe(detector: Detector, heads: list[str]) -> dict[str, Any]:
     for step in detector.steps:
         if isinstance(step, FaceCropper):
             description["crop"] = step.targets()
+            description["scene_width"] = SCENE_WIDTH
         elif isinstance(step, MADNormalizer):
             description["depth_deviations"] = step.deviations
     return description

@@ -269,6 +269,10 @@ class NeuralEstimator(
         parameters = self.get_params().items()
         return {k: v for k, v in parameters if k not in self.scoring_parameters}
 
+    def simulated_attacks(self, X: Rows) -> Rows | None:
+        """Return attacks that are simulated from these bona fide faces, if it can."""
+        return None
+
     def scoring_module(
         self, network: Any, channels: Sequence[str]
     ) -> tuple[Any, tuple[str, ...]]:

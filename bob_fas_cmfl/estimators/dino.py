@@ -1,29 +1,35 @@
 """Beyond the papers: linear heads on a frozen DINOv2, trained on altered faces."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
+from bob_fas_cmfl.channels import COLOUR, PLANES, SCENE
 from bob_fas_cmfl.estimators.cross_modal import CrossModalEstimator
 from bob_fas_cmfl.estimators.inputs import TrainingSet
 from bob_fas_cmfl.estimators.shallow import fit_gaussians
 from bob_fas_cmfl.estimators.trained import TrainedEstimator, channel_names
-from bob_fas_cmfl.networks.base import Network, SingleHeadNetwork
-from bob_fas_cmfl.networks.dinov2 import TOKEN_WIDTH, Dinov2
+from bob_fas_cmfl.networks.base import Network, Objective, SingleHeadNetwork
+from bob_fas_cmfl.networks.dinov2 import TOKEN_WIDTH, Dinov2, SceneDinov2
 from bob_fas_cmfl.networks.multi_stream import MultiStreamNetwork
 from bob_fas_cmfl.networks.objectives import HeadObjective, least_squares
-from bob_fas_cmfl.networks.recapture import RecaptureHead
+from bob_fas_cmfl.networks.recapture import FamilyHead, RecaptureHead, family_loss
 from bob_fas_cmfl.networks.weights import Weights
-from bob_fas_cmfl.parameters import NOT_NEGATIVE, one_of, whole
-from bob_fas_cmfl.training.batches import embed_all
+from bob_fas_cmfl.parameters import NOT_NEGATIVE, Rule, one_of, whole
+from bob_fas_cmfl.simulation.attacks import FAMILIES
+from bob_fas_cmfl.simulation.views import Views
+from bob_fas_cmfl.training.batches import Rows, Selection, embed_all
 from bob_fas_cmfl.training.loop import Schedule, train
 from bob_fas_cmfl.training.runtime import Runtime
-from bob_fas_cmfl.training.views import Views
 
 _NOVELTY_RIDGE = 0.1
+# With this weight, one weight decay suits both the least squares and the cross-entropy.
+_FAMILY_LOSS_WEIGHT = 5
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -34,7 +40,7 @@ class DinoEstimator(TrainedEstimator):
     ----------
     views
         How many copies of each face are trained on as other cameras would see it. With
-        colour alone, each bona fide face also gives as many simulated recaptures.
+        colour alone, each bona fide face also gives simulated attacks for each copy.
     weights
         ``"dinov2"`` (Apache-2.0), its file, or ``None``.
     """
@@ -52,61 +58,109 @@ class DinoEstimator(TrainedEstimator):
     def schedule(self) -> Schedule:
         return replace(super().schedule(), cosine=True)
 
-    def finish(self, network: Any, features: np.ndarray, labels: np.ndarray) -> None:
-        """Fit whatever else the network has, on the views' features."""
+    def build_encoder(self, size: tuple[int, int], planes: int) -> Dinov2:
+        """Return the encoder of a channel with this many planes."""
+        return SceneDinov2(size) if planes == PLANES[SCENE] else Dinov2(size)
 
     def learn(self, network: Any, data: TrainingSet) -> list[float]:
         views = Views(
             data.faces, data.labels, self.channels, self.views, self.random_state
         )
-        features = embed_all(network, views, self.runtime("training"), self.verbose)
+        runtime = self.runtime("training")
+        features = embed_all(network, views, runtime, self.verbose, data.checkpoint)
         encoders = [part for part in network.modules() if isinstance(part, Dinov2)]
-        own = torch.from_numpy(features).split(Dinov2.width, dim=1)
+        own = torch.from_numpy(features).split([e.width for e in encoders], dim=1)
         for encoder, part in zip(encoders, own, strict=True):
             encoder.standardise(part)
-        objective = self.build_objective(network)
+        return self.learn_heads(network, features, views)
+
+    def learn_heads(
+        self, network: Any, features: np.ndarray, views: Views
+    ) -> list[float]:
+        """Train all that is not frozen on the views' features."""
+        return self.minimise(self.build_objective(network), features, views.labels)
+
+    def minimise(
+        self, objective: Objective, features: np.ndarray, labels: np.ndarray
+    ) -> list[float]:
+        """Run Adam on an objective of the features."""
         for parameter in objective.parameters():
             nn.init.zeros_(parameter)  # The weight decay keeps the minimum near there.
         how = (self.schedule(), Runtime.choose(self.device, "float32"), self.verbose)
-        history = train(objective, features, views.labels, *how, (), data.checkpoint)
-        self.finish(network, features, views.labels)
-        return history
+        return train(objective, features, labels, *how)
+
+    def simulated_attacks(self, X: Rows) -> Rows | None:
+        if SCENE not in self.channels:
+            return None
+        views = Views(X, np.ones(len(X), int), self.channels, 1, self.random_state + 1)
+        return Selection(views, np.flatnonzero(views.labels == 0)) or None
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class DinoOC(DinoEstimator):
-    """Learns from bona fide faces alone, against simulated recaptures of them.
+    """Learns from bona fide faces alone, against simulated attacks with them.
 
     Parameters
     ----------
+    channels
+        ``("scene",)``, as in the config ``dino-oc``, for the face with its
+        surroundings. ``("rgb",)`` is for aligned faces, and makes far more errors.
     novelty_weight
-        How much the Mahalanobis distance from the bona fide faces lowers a score.
+        For aligned faces: how much the Mahalanobis distance from the bona fide faces
+        lowers a score.
     """
 
+    channels: Sequence[str] = (COLOUR,)
     views: int = 2
     novelty_weight: float = 0.4
     weight_decay: float = 10.0
 
-    rules = {**DinoEstimator.rules, "views": whole(1), "novelty_weight": NOT_NEGATIVE}
+    rules = {
+        **DinoEstimator.rules,
+        "channels": Rule(
+            lambda names: names in ([COLOUR], (COLOUR,), [SCENE], (SCENE,)),
+            "a list of either rgb or scene",
+        ),
+        "views": whole(1),
+        "novelty_weight": NOT_NEGATIVE,
+    }
     one_class = True
 
     def build_network(self, size: tuple[int, int]) -> SingleHeadNetwork:
-        head = RecaptureHead(Dinov2.width, TOKEN_WIDTH, self.novelty_weight)
-        return SingleHeadNetwork(Dinov2(size), head)
+        encoder = self.build_encoder(size, *self.planes)
+        if SCENE in self.channels:
+            return SingleHeadNetwork(encoder, FamilyHead(encoder.width, len(FAMILIES)))
+        head = RecaptureHead(encoder.width, TOKEN_WIDTH, self.novelty_weight)
+        return SingleHeadNetwork(encoder, head)
 
     def build_objective(self, network: Any) -> HeadObjective:
         return HeadObjective(network, network.head.linear.forward, least_squares)
 
-    def finish(self, network: Any, features: np.ndarray, labels: np.ndarray) -> None:
-        bona_fide = features[labels == 1, :TOKEN_WIDTH].astype(np.float64)
-        fit_gaussians(network.head.density, bona_fide, 1, _NOVELTY_RIDGE, 0)
+    def learn_heads(
+        self, network: Any, features: np.ndarray, views: Views
+    ) -> list[float]:
+        if SCENE not in self.channels:
+            history = super().learn_heads(network, features, views)
+            bona_fide = features[views.labels == 1, :TOKEN_WIDTH].astype(np.float64)
+            fit_gaussians(network.head.density, bona_fide, 1, _NOVELTY_RIDGE, 0)
+            return history
+        families = views.families()
+        counts = np.bincount(families, minlength=1 + len(FAMILIES))
+        shares = torch.tensor(counts / counts.sum(), dtype=torch.float32)
+
+        def loss(logits: Tensor, labels: Tensor) -> Tensor:
+            return _FAMILY_LOSS_WEIGHT * family_loss(logits, labels, shares)
+
+        objective = HeadObjective(network, network.head.linear.forward, loss)
+        return self.minimise(objective, features, families)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class DinoCMFL(DinoEstimator, CrossModalEstimator):
     """The cross-modal focal loss, on views of other cameras and depth sensors.
 
-    With one channel it has one branch, one head and plain cross-entropy.
+    ``channels`` can include ``scene``, as in the config ``dino-cmfl``. With one channel
+    it has one branch, one head and plain cross-entropy.
     """
 
     views: int = 1
@@ -115,13 +169,14 @@ class DinoCMFL(DinoEstimator, CrossModalEstimator):
     rules = {
         **CrossModalEstimator.rules,
         **DinoEstimator.rules,
-        "channels": channel_names(1),
+        "channels": channel_names(1, PLANES),
     }
 
     def build_network(self, size: tuple[int, int]) -> Network:
         if len(self.channels) == 1:
-            return SingleHeadNetwork(Dinov2(size), nn.Linear(Dinov2.width, 1))
-        return MultiStreamNetwork(self.planes, lambda _: Dinov2(size))
+            encoder = self.build_encoder(size, *self.planes)
+            return SingleHeadNetwork(encoder, nn.Linear(encoder.width, 1))
+        return MultiStreamNetwork(self.planes, partial(self.build_encoder, size))
 
     def build_objective(self, network: Any) -> HeadObjective:
         return HeadObjective(network, network.apply_heads, self.build_loss())

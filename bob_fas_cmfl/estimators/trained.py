@@ -1,14 +1,14 @@
 """The base of the methods that run on the training loop."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.model_selection import GroupShuffleSplit
 
-from bob_fas_cmfl.channels import PLANES
+from bob_fas_cmfl.channels import SENSORS
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.estimators.base import NeuralEstimator
 from bob_fas_cmfl.estimators.inputs import TrainingSet
@@ -19,15 +19,15 @@ from bob_fas_cmfl.training.loop import Schedule, train
 JOINT = "joint"
 
 
-def channel_names(fewest: int) -> Rule:
+def channel_names(fewest: int, known: Collection[str] = SENSORS) -> Rule:
     """Accept at least this many channels."""
     return Rule(
         lambda names: (
             isinstance(names, tuple | list)
-            and all(isinstance(name, str) and name in PLANES for name in names)
+            and all(isinstance(name, str) and name in known for name in names)
             and fewest <= len(set(names)) == len(names)
         ),
-        f"a list of {fewest} or more different ones of {', '.join(PLANES)}",
+        f"a list of {fewest} or more different ones of {', '.join(known)}",
     )
 
 

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from bob.measure import eer_threshold
 from bob.pad.base.error_utils import calc_threshold
 
 from bob_fas_cmfl.errors import PadError
@@ -40,6 +42,16 @@ def settle_criterion(criterion: str | None, dev_has_attacks: bool) -> str:
             "none. Use apcer100, which rejects 1% of dev's bona fide frames."
         )
     return criterion
+
+
+def criterion_from_simulation(bona_fide: np.ndarray, attacks: np.ndarray) -> str:
+    """Return the BPCER at which as many simulated attacks pass, by Bob's name for it.
+
+    It stays from 1% to 10%: simulations can be too easy, or too hard, to go by.
+    """
+    threshold = eer_threshold(attacks, bona_fide)
+    rate = (np.mean(bona_fide < threshold) + np.mean(attacks >= threshold)) / 2
+    return f"apcer{round(1 / np.clip(rate, 0.01, 0.1))}"
 
 
 def choose_threshold(

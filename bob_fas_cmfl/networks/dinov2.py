@@ -1,5 +1,6 @@
 """DINOv2-small (Oquab et al., 2023), frozen, as a source of features."""
 
+from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -8,7 +9,7 @@ import torch
 from timm.layers import PatchEmbed
 from timm.models.vision_transformer import checkpoint_filter_fn
 from torch import Tensor, nn
-from torch.nn.functional import layer_norm
+from torch.nn.functional import avg_pool2d, layer_norm
 
 from bob_fas_cmfl.networks.base import Encoder, InputScaling, full_precision
 from bob_fas_cmfl.networks.folded import in_chunks
@@ -19,6 +20,8 @@ TOKEN_WIDTH = 384
 # Counted from 0. Earlier class tokens carry the camera's signature.
 _CLASS_BLOCKS = (8, 9, 10, 11)
 _TEXTURE_BLOCK = 3
+_SCENE_BLOCKS = (9, 10, 11)
+_PATCH = 14
 _MIN_DEVIATION = 1e-4
 # From the names in Hugging Face's file to timm's.
 _RENAMED = {
@@ -67,17 +70,33 @@ class Dinov2(Encoder):
         self.register_buffer("deviation", torch.ones(self.width))
 
     def trained(self, inputs: Tensor) -> Tensor:
-        (patches, _), *last = self.model.forward_intermediates(
-            self.scaling(inputs),
-            [_TEXTURE_BLOCK, *_CLASS_BLOCKS],
+        return (self.pooled(inputs) - self.mean) / self.deviation
+
+    def pooled(self, images: Tensor) -> Tensor:
+        """Return the features before they are standardised."""
+        (patches, _), *last = self.tokens(images, [_TEXTURE_BLOCK, *_CLASS_BLOCKS])
+        texture = patches.var(1, correction=0)
+        features = [class_token for _, class_token in last]
+        return torch.cat([*features, (texture + _MIN_DEVIATION**2).sqrt()], dim=1)
+
+    def tokens(
+        self, images: Tensor, blocks: Sequence[int]
+    ) -> list[tuple[Tensor, Tensor]]:
+        """Return the normalised patch tokens and class token after each block."""
+        outputs = self.model.forward_intermediates(
+            self.scaling(images),
+            list(blocks),
             return_prefix_tokens=True,
             output_fmt="NLC",
             intermediates_only=True,
         )
-        texture = layer_norm(patches, [TOKEN_WIDTH]).var(1, correction=0)
-        features = [layer_norm(prefix[:, 0], [TOKEN_WIDTH]) for _, prefix in last]
-        joined = torch.cat([*features, (texture + _MIN_DEVIATION**2).sqrt()], dim=1)
-        return (joined - self.mean) / self.deviation
+        return [
+            (
+                layer_norm(patches, [TOKEN_WIDTH]),
+                layer_norm(prefix[:, 0], [TOKEN_WIDTH]),
+            )
+            for patches, prefix in outputs
+        ]
 
     def standardise(self, features: Tensor) -> None:
         """Give these features, in place, and all later ones mean 0 and variance 1."""
@@ -93,6 +112,24 @@ class Dinov2(Encoder):
         """Load Hugging Face's file, timm's, or Meta's own."""
         file.fill(self.model, checkpoint_filter_fn(_renamed(file.state), self.model))
         return DINOV2_LICENCE
+
+
+class SceneDinov2(Dinov2):
+    """Gives the last three blocks' class tokens, and their mean tokens on the face."""
+
+    width = 2 * TOKEN_WIDTH * len(_SCENE_BLOCKS)
+
+    def pooled(self, images: Tensor) -> Tensor:
+        colour, box = images.split([3, 1], dim=1)
+        # The small addition makes a scene without a box count as a whole.
+        shares = avg_pool2d(box.float(), _PATCH).flatten(1)[..., None] + 1e-3
+        weights = shares / shares.sum(dim=1, keepdim=True)
+        features = [
+            feature
+            for patches, class_token in self.tokens(colour, _SCENE_BLOCKS)
+            for feature in (class_token, (patches * weights).sum(dim=1))
+        ]
+        return torch.cat(features, dim=1)
 
 
 def _renamed(state: State) -> State:

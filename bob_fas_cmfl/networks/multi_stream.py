@@ -50,7 +50,8 @@ class MultiStreamNetwork(Network):
         self.planes = list(planes)
         branches = [Branch(build_encoder(n), sigmoid_embedding) for n in planes]
         self.branches: Any = nn.ModuleList(branches)
-        self.joint_head = nn.Linear(sum(b.encoder.width for b in branches), 1)
+        self.widths = [branch.encoder.width for branch in branches]
+        self.joint_head = nn.Linear(sum(self.widths), 1)
 
     def embed(self, faces: Tensor) -> Tensor:
         """Return the branches' embeddings, joined."""
@@ -63,7 +64,7 @@ class MultiStreamNetwork(Network):
 
     def apply_heads(self, joined: Tensor) -> Tensor:
         """Return the joint head's logit, followed by each branch's."""
-        parts = joined.chunk(len(self.branches), dim=1)
+        parts = joined.split(self.widths, dim=1)
         with full_precision(joined):
             pairs = zip(self.branches, parts, strict=True)
             logits = [branch.head(part) for branch, part in pairs]

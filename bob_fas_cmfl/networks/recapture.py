@@ -1,6 +1,8 @@
-"""The head of ``dino-oc``, which knows bona fide faces and their recaptures."""
+"""The heads of ``dino-oc``, which know bona fide faces and simulated attacks."""
 
+import torch
 from torch import Tensor, nn
+from torch.nn.functional import softplus
 
 from bob_fas_cmfl.networks.densities import Nearness
 
@@ -21,3 +23,28 @@ class RecaptureHead(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         nearness = self.density(features[:, : self.novelty_width])
         return self.linear(features) + self.novelty_weight * nearness
+
+
+class FamilyHead(nn.Module):
+    """A linear score against each family of attacks. The lowest one counts.
+
+    A single plane would let a sharp picture make up for a bezel around it.
+    """
+
+    def __init__(self, width: int, families: int) -> None:
+        super().__init__()
+        self.linear = nn.Linear(width, families)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.linear(features).amin(dim=1, keepdim=True)
+
+
+def family_loss(logits: Tensor, families: Tensor, shares: Tensor) -> Tensor:
+    """Return the sum of each family's balanced cross-entropy against bona fide.
+
+    ``families`` is 0 for bona fide, and ``shares`` each family's share of the data.
+    """
+    own = families[:, None] == torch.arange(len(shares), device=families.device)
+    weights = own / (2 * shares.to(logits.device).clamp_min(1e-9))
+    losses = weights[:, :1] * softplus(-logits) + weights[:, 1:] * softplus(logits)
+    return losses.sum(dim=1).mean()

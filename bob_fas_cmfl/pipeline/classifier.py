@@ -184,14 +184,7 @@ class Classifier:
     def score(self, frames: Sequence[Sample], method: str) -> list[Sample]:
         """Score every frame. A failed one gets ``nan`` and its ``failure``."""
         faces = [frame.data for frame in frames]
-        compute = partial(self._columns, faces, method)
-        if self.model and self.network:
-            how = (code_key(Classifier), self.runtimes["scoring"], self.network.head)
-            pixels = FaceArray(faces, self.channels).digests()
-            key = digest(self.model.checksum, how, method, pixels)
-            columns = self.model.cache.remember("scores", key, compute, self.model.key)
-        else:
-            columns = compute()
+        columns = self._remembered(partial(self._columns, faces, method), faces, method)
         heads = [HEAD_PREFIX + head for head in getattr(self.network, "heads", ())]
         return [
             Sample(
@@ -203,6 +196,31 @@ class Classifier:
             )
             for row, frame in enumerate(frames)
         ]
+
+    def simulated_scores(self, faces: Sequence[Face]) -> np.ndarray:
+        """Return the network's scores of attacks that it simulates from these faces."""
+
+        def compute() -> Columns:
+            self.load()
+            (network,) = self._for_stage("scoring")
+            attacks = faces and network.simulated_attacks(
+                FaceArray(faces, self.channels)
+            )
+            return {
+                "score": network.decision_function(attacks) if attacks else np.empty(0)
+            }
+
+        return self._remembered(compute, faces, "simulated")["score"]
+
+    def _remembered(
+        self, compute: Callable[[], Columns], faces: Sequence[Face], method: str
+    ) -> Columns:
+        if not (self.model and self.network):
+            return compute()
+        how = (code_key(Classifier), self.runtimes["scoring"], self.network.head)
+        pixels = FaceArray(faces, self.channels).digests()
+        key = digest(self.model.checksum, how, method, pixels)
+        return self.model.cache.remember("scores", key, compute, self.model.key)
 
     def _columns(self, faces: Sequence[Face], method: str) -> Columns:
         self.load()

@@ -7,10 +7,13 @@ from copy import copy
 from functools import partial
 from typing import Any
 
+import numpy as np
 from bob.pipelines import Sample
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from bob_fas_cmfl.captures.capture import spread
+from bob_fas_cmfl.channels import SCENE
 from bob_fas_cmfl.errors import PadError, first_few, unknown_name
 from bob_fas_cmfl.parameters import copy_fit, set_defaults
 from bob_fas_cmfl.pipeline import bob_bridge
@@ -25,6 +28,7 @@ from bob_fas_cmfl.util.progress import progress_bar, say
 
 # Scoring always takes this many frames, so that any client finds another's scores.
 _FRAMES_IN_TASK = 64
+_MAX_SIMULATED_FRAMES = 250
 
 
 class PadPipeline(Pipeline):
@@ -102,6 +106,9 @@ class PadPipeline(Pipeline):
         for origin, values in changes.items():
             listed = " ".join(f"{name}={value!r}" for name, value in values.items())
             say(f"Settings from {origin}: {listed}")
+        asked, used = (own.classifier().channels for own in (plain, resolved))
+        if SCENE in asked and SCENE not in used:
+            say("These faces come already cropped, so the method sees no scene.")
         return resolved
 
     def check(self, samples: Sequence[Sample], method: str | None = None) -> None:
@@ -169,6 +176,19 @@ class PadPipeline(Pipeline):
         ):
             parts = executor.map(work, tasks, lambda done: bar.update(len(done[0])))
         return [frame for part in parts for frame in part]
+
+    def simulated_scores(self, samples: Sequence[Sample]) -> np.ndarray:
+        """Return the scores of attacks simulated from these samples, if it can."""
+        network, context = self.classifier_.network, self._context
+        if network is None or SCENE not in network.channels:
+            return np.empty(0)
+        steps = list(self.resolved_.preprocessing().values())
+        chosen = [samples[i] for i in spread(len(samples), _MAX_SIMULATED_FRAMES)]
+        frames = crop_samples(steps, chosen, context, "Crop for simulation")
+        faces = [f.data for f in frames if not f.data.failure(network.channels)]
+        faces = [faces[i] for i in spread(len(faces), _MAX_SIMULATED_FRAMES)]
+        work = Work(self.classifier_.simulated_scores)
+        return context.executor.call("worker", work, faces)
 
     def decision_function(self, X: Sequence[Sample]) -> list[Sample]:
         """Return a sample with its score for each frame, ready for Bob's writer."""

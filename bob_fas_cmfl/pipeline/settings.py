@@ -7,12 +7,13 @@ from typing import Any
 from bob.pipelines import Sample
 from sklearn.base import clone
 
-from bob_fas_cmfl.channels import COLOUR, DEPTH
+from bob_fas_cmfl.channels import COLOUR, DEPTH, SCENE
 from bob_fas_cmfl.databases.base import agreed_settings, own_capture
 from bob_fas_cmfl.errors import PadError, unknown_name
 from bob_fas_cmfl.estimators.base import NeuralEstimator
 from bob_fas_cmfl.estimators.reference import CHECKPOINT_SIZE
-from bob_fas_cmfl.parameters import given_parameters
+from bob_fas_cmfl.parameters import given_parameters, set_defaults
+from bob_fas_cmfl.preprocessing.cropper import FaceCropper
 
 _CHECKPOINT_CROPS = {
     "normalizer__deviations": 3,
@@ -30,6 +31,9 @@ def resolve(pipeline: Any, samples: Sequence[Sample]) -> tuple[Any, dict[str, An
     resolved = clone(pipeline)
     changes = {"the checkpoint": _match_checkpoint(resolved)}
     changes["the database"] = _offer(resolved, _from_database(resolved, samples))
+    for step in resolved.preprocessing().values():
+        if isinstance(step, FaceCropper) and "scene" not in given_parameters(step):
+            set_defaults(step, scene=SCENE in resolved.classifier().channels)
     return resolved, {origin: own for origin, own in changes.items() if own}
 
 
@@ -48,16 +52,28 @@ def set_parameters(pipeline: Any, changes: Mapping[str, Any]) -> None:
 
 def _from_database(pipeline: Any, samples: Sequence[Sample]) -> dict[str, Any]:
     settings = agreed_settings(samples)
-    captures = list(map(own_capture, samples))
     if samples and all(
-        c is not None and DEPTH not in c.source.channels for c in captures
+        sources := [getattr(own_capture(s), "source", None) for s in samples]
     ):
-        settings = {"depth-if-any": {"classifier__channels": (COLOUR,)}, **settings}
+        settings = {**_without_absent_channels(pipeline, sources), **settings}
     return {
         name: value
         for profile in ("*", *pipeline.profiles)
         for name, value in settings.get(profile, {}).items()
     }
+
+
+def _without_absent_channels(pipeline: Any, sources: Sequence[Any]) -> dict[str, Any]:
+    """Return settings for the profiles ``depth-if-any`` and ``scene-if-any``."""
+    is_absent = {
+        DEPTH: all(DEPTH not in source.channels for source in sources),
+        SCENE: any(source.is_cropped for source in sources),
+    }
+    dropped = [
+        c for c in is_absent if is_absent[c] and f"{c}-if-any" in pipeline.profiles
+    ]
+    kept = tuple(c for c in pipeline.classifier().channels if c not in dropped)
+    return {f"{c}-if-any": {"classifier__channels": kept or (COLOUR,)} for c in dropped}
 
 
 def _match_checkpoint(pipeline: Any) -> dict[str, Any]:

@@ -82,6 +82,12 @@ def has_mouth(landmarks: Landmarks) -> bool:
     return all(corner in landmarks for corner in MOUTH)
 
 
+def face_box(landmarks: Landmarks) -> np.ndarray:
+    """Return the top, left, bottom and right of the face, from its eyes if need be."""
+    box = landmarks if "topleft" in landmarks else _box_around_eyes(landmarks)
+    return np.array([*box["topleft"], *box["bottomright"]])
+
+
 def _box_sides(landmarks: Landmarks) -> np.ndarray:
     return np.subtract(landmarks["bottomright"], landmarks["topleft"])
 

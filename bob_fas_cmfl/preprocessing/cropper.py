@@ -6,10 +6,12 @@ import cv2
 import numpy as np
 
 from bob_fas_cmfl.captures.capture import Frame, Landmarks
+from bob_fas_cmfl.channels import COLOUR, SCENE
 from bob_fas_cmfl.errors import PadError
-from bob_fas_cmfl.parameters import one_of, whole
-from bob_fas_cmfl.preprocessing.annotator import MOUTH, has_eyes, has_mouth
+from bob_fas_cmfl.parameters import FLAG, one_of, whole
+from bob_fas_cmfl.preprocessing.annotator import MOUTH, face_box, has_eyes, has_mouth
 from bob_fas_cmfl.preprocessing.base import FrameTransformer
+from bob_fas_cmfl.preprocessing.scene import cut_scene
 
 
 class FaceCropper(FrameTransformer):
@@ -26,13 +28,32 @@ class FaceCropper(FrameTransformer):
     alignment
         ``"eyes"``, or ``"mouth"`` for LightCNN's crop: at a size of 128, the eyes'
         midpoint lands on (40, 64) and the mouth's on (88, 64).
+    scene
+        Whether it also gives the channel ``scene``: a square of 2.7 face boxes that
+        stays inside the frame, with a fourth plane that marks the box. A run turns it
+        off if its method does not use it.
+    antialias
+        Whether a large face is averaged down before it is aligned. The papers do not.
     """
 
-    rules = {"size": whole(16), "alignment": one_of("eyes", "mouth")}
+    rules = {
+        "size": whole(16),
+        "alignment": one_of("eyes", "mouth"),
+        "scene": FLAG,
+        "antialias": FLAG,
+    }
 
-    def __init__(self, size: int = 224, alignment: str = "eyes") -> None:
+    def __init__(
+        self,
+        size: int = 224,
+        alignment: str = "eyes",
+        scene: bool = True,
+        antialias: bool = False,
+    ) -> None:
         self.size = size
         self.alignment = alignment
+        self.scene = scene
+        self.antialias = antialias
 
     def transform_frame(self, frame: Frame) -> Frame:
         """Return the aligned crop, which has no landmarks of its own."""
@@ -46,16 +67,31 @@ class FaceCropper(FrameTransformer):
             crops = {c: cv2.resize(image, shape) for c, image in frame.images.items()}
         else:
             warp = self._alignment(frame.landmarks)
-            crops = {
-                name: cv2.warpAffine(image, warp, shape, flags=cv2.INTER_LINEAR)
-                for name, image in frame.images.items()
-            }
+            crops = {c: self._warp(image, warp) for c, image in frame.images.items()}
+            if self.scene and COLOUR in frame.images:
+                box = face_box(frame.landmarks or {})
+                crops[SCENE] = cut_scene(frame.images[COLOUR], box, self.size)
         return replace(
             frame,
             images=crops,
             landmarks=None,
             cropped=True,
             landmarks_before_crop=frame.landmarks,
+        )
+
+    def _warp(self, image: np.ndarray, warp: np.ndarray) -> np.ndarray:
+        step = int(1 / np.hypot(*warp[0, :2])) if self.antialias else 1
+        if 1 < step <= min(image.shape[:2]) and image.ndim == 3:
+            height, width = (side // step for side in image.shape[:2])
+            whole_blocks = image[: height * step, : width * step]
+            image = cv2.resize(
+                whole_blocks, (width, height), interpolation=cv2.INTER_AREA
+            )
+            # Each new pixel stands for the middle of its block.
+            middle = (step - 1) / 2
+            warp = warp @ [[step, 0, middle], [0, step, middle], [0, 0, 1]]
+        return cv2.warpAffine(
+            image, warp, (self.size, self.size), flags=cv2.INTER_LINEAR
         )
 
     def crop(self, image: np.ndarray, landmarks: Landmarks) -> np.ndarray:

@@ -46,7 +46,7 @@ def find_faces(run: Path, captures: Sequence[str]) -> dict[str, bytes]:
 
 
 def _jpeg(face: Face) -> bytes:
-    crops = (face.load([channel]) for channel in face.digests)
+    crops = (face.load([channel])[:3] for channel in face.digests)
     row = np.dstack([np.broadcast_to(crop, (3, *crop.shape[1:])) for crop in crops])
     file = io.BytesIO()
     Image.fromarray(row.transpose(1, 2, 0)).save(file, "JPEG", quality=90)

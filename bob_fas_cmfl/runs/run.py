@@ -21,7 +21,7 @@ from bob_fas_cmfl.databases.manifest import Manifest
 from bob_fas_cmfl.databases.task import Task
 from bob_fas_cmfl.errors import PadError, first_few
 from bob_fas_cmfl.estimators.model_file import can_save, write_model
-from bob_fas_cmfl.evaluation.rates import settle_criterion
+from bob_fas_cmfl.evaluation.rates import criterion_from_simulation, settle_criterion
 from bob_fas_cmfl.pipeline.bob_bridge import run_bob_pipeline
 from bob_fas_cmfl.pipeline.context import Context
 from bob_fas_cmfl.pipeline.pad_pipeline import PadPipeline
@@ -175,7 +175,19 @@ class Experiment:
         in_training = {"train": score_table(failed, [])} if failed else {}
         failures = failure_table({**in_training, **tables})
         write_for_spreadsheets(folder.failures, failures, folder.receipt)
-        return Summary(folder, tables, failures, self.criterion, pooled)
+        criterion = self.criterion or self._simulated_criterion(tables.get("dev"))
+        return Summary(folder, tables, failures, criterion, pooled)
+
+    def _simulated_criterion(self, dev: pd.DataFrame | None) -> str | None:
+        """Return a criterion from simulated attacks, if dev has no real ones."""
+        is_plain = self.method == "decision_function"
+        if not (self.ours and is_plain) or dev is None or not dev.is_bonafide.all():
+            return None
+        if len(attacks := self.ours.simulated_scores(self.scored["dev"])) < 2:
+            return None
+        criterion = criterion_from_simulation(dev.score.dropna().to_numpy(), attacks)
+        say(f"Dev has no attacks, so simulated ones chose the criterion {criterion}.")
+        return criterion
 
     def _write_model(self, summary: Summary) -> str | None:
         """Write the model file, or say why there can be none."""

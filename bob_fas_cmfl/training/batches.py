@@ -9,6 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from pathlib import Path
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -20,13 +22,15 @@ from bob_fas_cmfl.networks.base import Network
 from bob_fas_cmfl.networks.folded import in_chunks
 from bob_fas_cmfl.training.inference import inference_copy
 from bob_fas_cmfl.training.runtime import Runtime
-from bob_fas_cmfl.util.progress import progress_bar
+from bob_fas_cmfl.util.checksummed import read_checksummed, write_checksummed
+from bob_fas_cmfl.util.progress import progress_bar, say
 
 #: An array, or any object whose ``len`` and ``[position]`` give equal-sized arrays.
 Rows = Any
 
 _INFERENCE_BATCH = {"cpu": 64, "cuda": 128}
 _READ_AHEAD = 3
+_SAVE_SECONDS = 20
 _USE_THE_CPU = "Set classifier__device=cpu"
 
 
@@ -133,8 +137,24 @@ def precompute(
 
 
 def embed_all(
-    network: Network, rows: Rows, runtime: Runtime, verbose: bool
+    network: Network,
+    rows: Rows,
+    runtime: Runtime,
+    verbose: bool,
+    checkpoint: Path | None = None,
 ) -> np.ndarray:
-    """Return the embeddings of all faces, N x D."""
+    """Return the embeddings of all faces, N x D, going on from any ``checkpoint``."""
     embed = inference_copy(network, runtime).embed
-    return np.concatenate(list(_with_progress(embed, rows, runtime, verbose)))
+    saved = read_checksummed(checkpoint) if checkpoint else None
+    parts = [saved[0]["features"]] if saved else []
+    if done := sum(map(len, parts)):
+        say(f"The features of {done} faces are in the checkpoint.")
+    remaining = Selection(rows, range(done, len(rows)))
+    next_save = monotonic() + _SAVE_SECONDS
+    for part in _with_progress(embed, remaining, runtime, verbose):
+        parts.append(part)
+        if checkpoint and (start := monotonic()) > next_save:
+            write_checksummed(checkpoint, {"features": np.concatenate(parts)})
+            # Saving takes at most a tenth of the time, however large the file grows.
+            next_save = start + max(_SAVE_SECONDS, 10 * (monotonic() - start))
+    return np.concatenate(parts)

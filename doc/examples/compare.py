@@ -1,13 +1,9 @@
-# bob pad benchmark compare.py
-from bob_fas_cmfl import Grid, Method, Target
+# bob pad benchmark everyday.py compare.py
+from bob_fas_cmfl import Grid, Target
 
 grid = Grid(
     "Trained on NUAA",
-    methods={
-        "hyp-oc": Method("hyp-oc", classifier__weights="imagenet"),
-        "dino-oc": "dino-oc",
-        "dino-cmfl": "dino-cmfl",
-    },
+    methods=["dino-oc", "dino-cmfl"],
     targets={
         "Other people": "nuaa.csv",
         "Other webcams": Target("webcams.csv", train_on="nuaa.csv"),

@@ -112,6 +112,7 @@ def methods(folder):
         changes |= {"weights": None, "verbose": False}
         model.set_params(**{k: v for k, v in changes.items() if hasattr(model, k)})
         faces = np.load(folder / "faces.npy")[..., :side, :side]
+        faces = faces[:, np.arange(sum(model.planes)) % 4]
         fit = median_seconds(partial(model.fit, faces, np.arange(32) % 2), 1)
         one, many = (
             median_seconds(partial(model.decision_function, faces[:count]), 3) / count

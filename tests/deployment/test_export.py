@@ -15,7 +15,7 @@ from bob_fas_cmfl import Detector, PadError
 from bob_fas_cmfl.deployment import onnx_export
 from bob_fas_cmfl.deployment.heat_maps import heat_maps
 
-from helpers import bob_pad, draw, random_faces
+from helpers import bob_pad, draw, random_faces, small_run
 
 EXAMPLE = Path(__file__).parents[2] / "doc" / "examples" / "score_onnx.py"
 WITHOUT = "import sys; sys.modules.update(torch=None, bob=None, bob_fas_cmfl=None)\n"
@@ -41,6 +41,17 @@ def test_the_manuals_example_needs_neither_torch_nor_bob(model, tmp_path):
     assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 
 
+def test_the_manuals_example_for_a_scene_gives_our_score(manifest, tmp_path):
+    small_run(manifest, "dino-oc", "-o", tmp_path / "out")
+    model, photo = tmp_path / "out/model.safetensors", manifest.with_name("2-0.png")
+    bob_pad("export", model, "-o", tmp_path / "model.onnx")
+    (expected,) = Detector(model, precision="float32").score(photo)
+    script, box = EXAMPLE.with_name("score_scene_onnx.py"), expected.box.values()
+    command = [sys.executable, script, "model.onnx", photo, *map(str, box)]
+    value, _ = subprocess.check_output(command, cwd=tmp_path).split()
+    assert float(value) == pytest.approx(expected.score, abs=1e-4)
+
+
 def test_a_file_that_scores_otherwise_is_not_kept(model, tmp_path, monkeypatch):
     monkeypatch.setattr(onnx_export._Graph, "forward", lambda s, x: s.network(x) + 1e-2)
     with pytest.raises(PadError, match="was not written"):
@@ -61,13 +72,12 @@ def test_every_method_exports_and_explains(name, tmp_path):
     small = {"weights": None, "epochs": 1, "ascent_steps": 1, "learning_rate": 1e-6}
     small |= {"layer_widths": (16, 8), "verbose": False}
     estimator.set_params(**{k: v for k, v in small.items() if hasattr(estimator, k)})
-    X, y = random_faces(16, side=72)
+    X, y = random_faces(16, planes=sum(estimator.planes), side=72)
     estimator.fit(X, y)
     assert onnx_export.export_onnx(Detector(estimator), tmp_path / "m.onnx") <= 1e-4
     (entry,) = onnx.load(tmp_path / "m.onnx").metadata_props
     assert json.loads(entry.value)["crop"] == {"reye": [18, 17.5], "leye": [18, 54]}
     (tmp_path / "m.onnx").unlink()
-    crop = X[0, : 3 if estimator.one_class else 4]
     assert all(
-        np.isfinite(heat).all() and heat.any() for heat in heat_maps(estimator, crop)
+        np.isfinite(heat).all() and heat.any() for heat in heat_maps(estimator, X[0])
     )

@@ -1,13 +1,24 @@
+import json
+
+import h5py
 import numpy as np
 import pytest
 import torch
+from clapper.config import load
 from safetensors.torch import save_file
 from scipy.spatial.distance import mahalanobis
+from sklearn.base import clone
 from sklearn.linear_model import Ridge
+from sklearn.metrics import log_loss
 from torch.nn.functional import conv2d, gelu, layer_norm, linear
 
-from bob_fas_cmfl import DinoCMFL, DinoOC, PadError, load_model
-from bob_fas_cmfl.training.views import Views
+from bob_fas_cmfl import DinoCMFL, DinoOC, PadDatabase, PadError, Record, load_model
+from bob_fas_cmfl.captures.containers import CropFile, Crops
+from bob_fas_cmfl.evaluation.rates import criterion_from_simulation
+from bob_fas_cmfl.networks.recapture import family_loss
+from bob_fas_cmfl.simulation.views import Views
+from bob_fas_cmfl.training import batches
+from bob_fas_cmfl.training.runtime import Runtime
 
 from helpers import edit_manifest, random_faces, small_run
 
@@ -130,9 +141,99 @@ def test_depth_is_dropped_only_where_training_has_none(manifest, tmp_path):
         small_run(manifest, "dino-cmfl", *options, "-o", tmp_path / "out")
         return load_model(tmp_path / "out/model.safetensors").channels
 
-    assert channels() == ("rgb", "depth")
+    assert channels() == ("rgb", "depth", "scene")
     assert channels("--set", "classifier__channels=rgb") == ("rgb",)
     edit_manifest(manifest, lambda table: table.drop(columns="depth"))
-    assert channels() == ("rgb",)
+    assert channels() == ("rgb", "scene")
     asked = ["--set", "classifier__channels=rgb,depth"]
     assert "needs depth" in small_run(manifest, "dino-cmfl", *asked, fails=True).output
+
+
+def test_a_scene_gives_class_tokens_and_the_mean_token_in_the_box(tmp_path):
+    save_file(state := published_layout(), path := tmp_path / "model.safetensors")
+    scenes = X[:2].copy()
+    scenes[:, 3] = 0
+    scenes[:, 3, 14:28, 14:] = 255  # The fifth and the sixth of nine patches.
+    options = {**SMALL, "weights": path, "channels": ("scene",), "epochs": 1}
+    model = DinoOC(**options).fit(scenes)
+    tokens = list(plain_tokens(state, scenes[:, :3]))[9:]
+    expected = [part for t in tokens for part in (t[:, 0], t[:, 5:7].mean(dim=1))]
+    encoder, features = model.network_.encoder, model.transform(scenes)
+    found = torch.from_numpy(features) * encoder.deviation + encoder.mean
+    torch.testing.assert_close(found, torch.cat(expected, 1), atol=1e-3, rtol=0)
+    families = model.network_.head.linear(torch.from_numpy(features)).detach().numpy()
+    assert model.decision_function(scenes) == pytest.approx(families.min(1), abs=1e-4)
+
+
+def test_each_family_has_its_own_balanced_cross_entropy():
+    families = np.array([0, 0, 0, 1, 2, 2, 0, 2])
+    logits = torch.randn(8, 2)
+    expected = 0
+    for family in (1, 2):
+        own = np.isin(families, [0, family])
+        weights = 1 / np.bincount(families)[families[own]]
+        predicted = logits[own, family - 1].sigmoid()
+        expected += log_loss(families[own] == 0, predicted, sample_weight=weights)
+    shares = torch.tensor(np.bincount(families) / 8)
+    found = family_loss(logits, torch.from_numpy(families), shares)
+    assert float(found) == pytest.approx(expected, rel=1e-5)
+
+
+def test_features_go_on_from_their_checkpoint(tmp_path, monkeypatch):
+    class Faces:
+        def __init__(self, broken=None):
+            self.broken, self.read = broken, set()
+
+        def __len__(self):
+            return 150
+
+        def __getitem__(self, position):
+            if position == self.broken:
+                raise KeyboardInterrupt
+            self.read.add(position)
+            return np.full((3, 42, 42), position, np.uint8)
+
+    monkeypatch.setattr(batches, "_SAVE_SECONDS", -1)
+    network = DinoOC(**SMALL).build_network((42, 42)).eval()
+    how = (Runtime.choose("cpu", "float32"), False)
+    with pytest.raises(KeyboardInterrupt):
+        batches.embed_all(network, Faces(broken=140), *how, tmp_path / "saved")
+    resumed = batches.embed_all(network, faces := Faces(), *how, tmp_path / "saved")
+    assert min(faces.read) >= 64
+    assert np.array_equal(resumed, batches.embed_all(network, Faces(), *how))
+
+
+@pytest.mark.parametrize(("shift", "number"), [(500, 100), (90, 20), (0, 10)])
+def test_simulated_attacks_choose_a_bpcer_from_1_to_10_percent(shift, number):
+    scores = np.arange(100.0)
+    assert criterion_from_simulation(scores + shift, scores) == f"apcer{number}"
+
+
+def test_simulated_attacks_stand_in_only_where_dev_has_none(manifest, tmp_path):
+    def criterion(*options):
+        output = small_run(manifest, "dino-oc", *options, "-o", tmp_path / "out").output
+        record = json.loads((tmp_path / "out/run.json").read_text())
+        return record["criterion"], "simulated ones chose" in output
+
+    assert criterion() == ("eer", False)
+    edit_manifest(manifest, lambda table: table[table.attack_type == ""])
+    assert criterion() == ("apcer10", True)  # A random backbone cannot tell them apart.
+    assert criterion("--criterion", "apcer50") == ("apcer50", False)
+
+
+def test_cropped_faces_are_used_alone_and_the_run_says_so(tmp_path, capsys):
+    class Cropped(PadDatabase):
+        name = "cropped"
+
+        def list_records(self):
+            with h5py.File(tmp_path / "crops.h5", "w") as file:
+                for number, face in enumerate(X):
+                    file[f"Frame_{number}/array"] = face[:3]
+            source = Crops((CropFile(tmp_path / "crops.h5", ("rgb",)),))
+            yield Record("a", subject="1", attack_type="", group="train", source=source)
+
+    pipeline = clone(load(["dino-oc"], entry_point_group="bob.pad.config").pipeline)
+    pipeline.set_params(cropper__size=32, classifier__weights=None)
+    pipeline.fit(Cropped(directory=tmp_path).fit_samples())
+    assert "sees no scene" in capsys.readouterr().err
+    assert pipeline.classifier_.network.channels == ("rgb",)

@@ -24,10 +24,6 @@ COMMANDS = [
 ELSEWHERE = re.compile(
     r"/data|wmca|oulu|mcio|-table-|-cluster|nuaa|compare\.py|linear|^cache -", re.I
 )
-QUICK = {
-    "vanilla-pad": ["frames__count=1"],
-    "benchmark": ["frames__count=1", "classifier__layer_widths=4"],
-}
 
 
 def shown(text):
@@ -85,7 +81,8 @@ def test_the_commands_of_a_page_run_in_order(page, home, tmp_path, monkeypatch):
             "\n".join(re.sub(",[^,]*", "", x, count=1) for x in lines)
         )
     for name, *words in runnable(page):
-        small = sets(*SMALL, *QUICK[name]) if name in QUICK else []
+        trains = name in ("vanilla-pad", "benchmark")
+        small = sets(*SMALL, "frames__count=1") if trains else []
         # An absolute path on a page must not reach this machine's own folders.
         inside = [f"{tmp_path}{w}" if w.startswith("/") else w for w in words]
         assert bob_pad(name, *inside, *small).output

@@ -1,6 +1,7 @@
 """Each example of the manual runs by the command in its first line."""
 
 import os
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -14,6 +15,7 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 from bob_fas_cmfl import PadError, TorchEstimator, load_model
+from bob_fas_cmfl.simulation.scenes import KINDS
 
 from helpers import (
     EXAMPLES,
@@ -119,8 +121,14 @@ def test_the_comparison_has_intervals_and_times(manifest):
     people.drop(columns="depth").to_csv("nuaa.csv", index=False)
     one = people[people.subject == "005"]
     one.drop(columns="depth").to_csv("webcams.csv", index=False)
-    small = sets(*SMALL, "classifier__layer_widths=4")
-    run_example("compare.py", *small, "--seed", 0, "--seed", 1)
+    Path("everyday").mkdir()
+    one.to_csv("phones.csv", index=False)
+    others = people[(people.group != "eval") & (people.attack_type == "")]
+    others = others.drop(columns="depth").assign(filename="../" + others.filename)
+    others.to_csv("everyday/manifest.csv", index=False)
+    shutil.copy(EXAMPLES / "everyday.py", ".")
+    run_example("compare.py", *sets(*SMALL), "--seed", 0, "--seed", 1)
+    assert "webcams,phones,nuaa" in Path("benchmark/everyday.csv").read_text()
     table = pd.read_csv("benchmark/compare.csv", index_col=[0, 1], dtype=str)
     runs = sorted(Path("benchmark/runs/dino-oc").glob("nuaa.csv/seed-*"))
     aucs = sorted(map(auc, runs))
@@ -130,3 +138,10 @@ def test_the_comparison_has_intervals_and_times(manifest):
     assert "(" not in one
     assert table.loc["dino-oc", "Training, s"].nunique() == 1
     assert float(table.loc["dino-oc", "Scoring, ms a frame"].iloc[0]) > 0
+
+
+def test_the_picture_of_simulated_attacks_has_every_kind(manifest, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["", "0-0.png", "1-0.png", "attacks.png"])
+    names = runpy.run_path(str(EXAMPLES / "draw_attacks.py"))
+    assert set(names["axes"]) == set(KINDS)
+    assert Path("attacks.png").stat().st_size > 100_000

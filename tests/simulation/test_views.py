@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from bob_fas_cmfl.training import imaging
-from bob_fas_cmfl.training.views import Views
+from bob_fas_cmfl.simulation import imaging
+from bob_fas_cmfl.simulation.views import Views
 
 from helpers import random_faces
 
@@ -61,3 +61,11 @@ def test_a_blank_face_gives_finite_views(level):
     views = Views(np.full((1, 3, 32, 32), level, np.uint8), Y[1:2], ("rgb",), 5, 0)
     with np.errstate(all="raise", under="ignore"):
         assert all(abs(views[i].mean() - level) < 220 for i in range(len(views)))
+
+
+def test_a_scene_gives_two_attacks_and_half_a_look_alike_for_each_copy():
+    views = Views(X[:, :4], Y, ("scene",), copies=9, seed=0)
+    simulated = slice(10 * len(X), None)
+    assert set(views.sources[simulated]) == {1, 3}
+    assert list(np.bincount(views.families()[simulated])) == [9, 12, 8, 16]
+    assert np.array_equal(views.labels[simulated], views.families()[simulated] == 0)

@@ -32,9 +32,9 @@ def relit(colour: Image, rng: Generator) -> Image:
     return (lit * gain).clip(0, 1) ** _factor(rng, 0.85, 1.15)
 
 
-def filmed(colour: Image, rng: Generator) -> Image:
+def filmed(colour: Image, rng: Generator, smallest: float = _SMALLEST_FACE) -> Image:
     """Add noise and JPEG's losses, at times to a face that is far from the camera."""
-    scale = _factor(rng, _SMALLEST_FACE, 1) if rng.random() < 0.5 else 1
+    scale = _factor(rng, smallest, 1) if rng.random() < 0.5 else 1
     small = _shrunk(colour, scale)
     noise = rng.standard_normal(small.shape, np.float32)
     pixels = to_bytes(small + noise * _factor(rng, 0.002, 0.02) * scale**0.5)

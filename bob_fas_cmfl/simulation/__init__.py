@@ -1,0 +1,1 @@
+"""Simulated attacks, cameras and sensors, made from bona fide pictures."""
