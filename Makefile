@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
 
-.PHONY: install demo test test-slow test-clusters test-installs bench bench-sizes lint doc
+.PHONY: install demo ready test test-slow test-clusters test-installs bench bench-sizes lint doc
 
 install: $(READY)
 
@@ -15,6 +15,11 @@ $(READY): pyproject.toml setup.py constraints.txt
 demo: $(READY)
 	$(BIN)/bob pad vanilla-pad demo cmfl -o results/cmfl
 	$(BIN)/bob pad vanilla-pad demo hyp-oc -o results/hyp-oc
+
+# PICTURES is a folder with the pictures that ready/sources.csv lists.
+ready: $(READY)
+	$(BIN)/bob pad vanilla-pad ready/sources.csv dino-oc --directory "$(PICTURES)" -o results/ready
+	$(BIN)/python ready/write_head.py results/ready/model.safetensors
 
 test: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile

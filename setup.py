@@ -66,7 +66,10 @@ setup(
         *(f"{PACKAGE}.config.{folder}" for folder in find_packages("config")),
     ],
     package_dir={PACKAGE: PACKAGE, f"{PACKAGE}.config": "config"},
-    package_data={f"{PACKAGE}.evaluation": ["report.html"]},
+    package_data={
+        f"{PACKAGE}.estimators": ["ready.safetensors"],
+        f"{PACKAGE}.evaluation": ["report.html"],
+    },
     entry_points={
         "bob.pad.cli": [
             f"{name.replace('_', '-')} = {PACKAGE}.cli.{name}:{name}"

@@ -18,6 +18,7 @@ from bob_fas_cmfl.util.ownership import PICTURE
 _FEW = 20
 EXAMPLES = """\b
 Examples:
+  bob pad score ready selfie.jpg
   bob pad score out/model.safetensors selfie.jpg clip.mp4 photos/
   bob pad score out/model.safetensors face.png --depth depth.png --explain why/
   bob pad score out/model.safetensors faces.csv --head rgb --json
@@ -39,8 +40,9 @@ Examples:
 def score(as_json: bool, pictures: Path | None, **options: Any) -> None:
     """Judge photos, videos, folders of them, or a manifest's captures.
 
-    Prints filename,score,decision. A decision is bonafide, attack, no-face or error.
-    Exits with 1 if any is error.
+    MODEL is a model file, or ready for the included one. Prints CSV with filename,
+    score, decision, threshold and reason. A decision is bonafide, attack, retake,
+    no-face or error. Exits with 1 if any is error.
     """
     from bob_fas_cmfl.deployment.detector import ERROR, Detector
     from bob_fas_cmfl.util.files import as_text_cell
@@ -54,7 +56,7 @@ def score(as_json: bool, pictures: Path | None, **options: Any) -> None:
     decisions, errors = detector.judge(inputs), 0
     table = csv.writer(sys.stdout, lineterminator="\n")
     if not as_json:
-        table.writerow(["filename", "score", "decision"])
+        table.writerow(["filename", "score", "decision", "threshold", "reason"])
     # In a terminal, the rows themselves show the progress.
     shown = len(inputs) > _FEW and not sys.stdout.isatty()
     with progress_bar("Scoring", len(inputs), "input", shown) as bar:
@@ -64,8 +66,11 @@ def score(as_json: bool, pictures: Path | None, **options: Any) -> None:
                 print(json.dumps(asdict(decision)), flush=True)
             else:
                 value = "nan" if decision.score is None else decision.score
+                name, reason = map(
+                    as_text_cell, (decision.filename, decision.reason or "")
+                )
                 table.writerow(
-                    [as_text_cell(decision.filename), value, decision.decision]
+                    [name, value, decision.decision, decision.threshold, reason]
                 )
                 sys.stdout.flush()
             if decision.reason:

@@ -4,14 +4,14 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
 from bob_fas_cmfl.captures.capture import DEFAULT_FRAMES, Capture, Landmarks
 from bob_fas_cmfl.captures.faces import Face, FaceArray, crop
-from bob_fas_cmfl.channels import COLOUR, sensors_for
+from bob_fas_cmfl.channels import COLOUR, DEPTH, sensors_for
 from bob_fas_cmfl.deployment.inputs import Input, list_inputs
 from bob_fas_cmfl.errors import PadError, unknown_name
 from bob_fas_cmfl.estimators.base import NeuralEstimator
@@ -20,7 +20,8 @@ from bob_fas_cmfl.preprocessing.steps import described_steps, usual_steps
 from bob_fas_cmfl.training.inference import InferenceCopies
 from bob_fas_cmfl.util.threads import one_core_each
 
-BONA_FIDE, ATTACK, NO_FACE, ERROR = "bonafide", "attack", "no-face", "error"
+BONA_FIDE, ATTACK = "bonafide", "attack"
+RETAKE, NO_FACE, ERROR = "retake", "no-face", "error"
 _FRAMES_AT_ONCE = 128
 
 Model = NeuralEstimator | str | os.PathLike[str]
@@ -35,7 +36,7 @@ class Decision:
     filename
         The input, as it was named.
     decision
-        ``"bonafide"``, ``"attack"``, ``"no-face"`` or ``"error"``.
+        ``"bonafide"``, ``"attack"``, ``"retake"``, ``"no-face"`` or ``"error"``.
     score, threshold
         It is bona fide if the score reaches the threshold. A video's score is the mean
         over its ``frames`` that have a face.
@@ -46,7 +47,7 @@ class Decision:
         picture, its points as (y, x), and the number of the frame: for a video, the
         middle one with a face.
     reason
-        Why there is no score.
+        Why there is no score, or why the capture must be taken again.
     """
 
     filename: str
@@ -70,6 +71,8 @@ class Evidence:
     scores: dict[str, np.ndarray] = field(default_factory=dict)
     is_video: bool = False
     failure: tuple[str, str] | None = None
+    #: Why the scores are too little to decide on.
+    doubt: str | None = None
 
     @property
     def level(self) -> str:
@@ -83,7 +86,7 @@ class Detector:
     Parameters
     ----------
     model
-        A model file, or what :func:`load_model` returned.
+        A model file, ``"ready"``, or what :func:`load_model` returned.
     head
         Which head decides, by its own threshold. ``"rgb"`` needs no depth.
     precision, device
@@ -105,6 +108,7 @@ class Detector:
         if head and head not in self.model.heads:
             raise unknown_name("head", head, self.model.heads)
         self.model.head = head or self.model.head
+        self._may_ignore_depth = bool(head) or DEPTH in self.model.channels
         self.model.precision = precision or self.model.precision
         self.model.device = device or self.model.device
         self.model.check()
@@ -120,8 +124,9 @@ class Detector:
         self.frame_count = (described or {}).get("frames") or DEFAULT_FRAMES
 
     def score(self, *inputs: Any) -> list[Decision]:
-        """Judge each input. :func:`score` describes them."""
-        return [decision for decision, _ in self.judge(list_inputs(inputs))]
+        """Judge each input, and each item of a list. :func:`score` describes them."""
+        lists = (own if isinstance(own, list | tuple) else [own] for own in inputs)
+        return [decision for decision, _ in self.judge(list_inputs(chain(*lists)))]
 
     def judge(self, inputs: Iterable[Input]) -> Iterator[tuple[Decision, Evidence]]:
         """Yield each decision as it is made, in order, with what it rests on."""
@@ -149,11 +154,26 @@ class Detector:
     def _crop(self, given: Input) -> Evidence:
         if given.source is None:
             return Evidence(given, failure=(ERROR, given.fault))
-        faces = crop(Capture(given.source, self.frame_count, tuple(self.steps)))
-        channels = self.model.head_channels
-        if usable := [face for face in faces if not face.failure(channels)]:
-            return Evidence(given, usable, is_video=len(faces) > 1)
-        return Evidence(given, failure=min(map(self._failure, faces)))
+        capture = Capture(given.source, self.frame_count, tuple(self.steps))
+        faces, channels = crop(capture), self.model.head_channels
+        if not (usable := [face for face in faces if not face.failure(channels)]):
+            return Evidence(given, failure=min(map(self._failure, faces)))
+        first = usable[0]
+        if DEPTH in (*first.digests, *first.faults) and not self._may_ignore_depth:
+            reason = (
+                "this model cannot check depth; leave it out, or do without it by "
+                f"naming --head {self.model.head}"
+            )
+            return Evidence(given, failure=(ERROR, reason))
+        evidence = Evidence(given, usable, is_video=len(faces) > 1)
+        # A wider search can add frames, but they do not make up for the chosen ones.
+        chosen = set(capture.indices)
+        if 2 * (count := sum(face.index in chosen for face in usable)) <= len(chosen):
+            evidence.doubt = (
+                f"only {count} of the {len(chosen)} frames that were looked at have a "
+                "usable face; keep the face in view of every sensor throughout"
+            )
+        return evidence
 
     def _failure(self, face: Face) -> tuple[str, str]:
         """Return the decision on a frame that has no score. An error sorts first."""
@@ -207,9 +227,12 @@ class Detector:
             corners = (*points["topleft"], *points["bottomright"])
             box = dict(zip(("top", "left", "bottom", "right"), corners, strict=True))
         verdict = BONA_FIDE if value >= threshold else ATTACK
-        return Decision(
+        found = Decision(
             name, verdict, value, threshold, heads, count, box, points, frame
         )
+        if evidence.doubt:
+            found.decision, found.reason = RETAKE, evidence.doubt
+        return found
 
 
 def score(model: Model, inputs: Any, head: str | None = None) -> list[Decision]:

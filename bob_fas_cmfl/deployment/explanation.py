@@ -32,9 +32,11 @@ def explain(
     """Write the picture. Of a video it shows the frame that ``decision`` names."""
     with matplotlib.rc_context({"text.parse_math": False}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="Glyph .* missing")
-        if decision.reason:
+        if decision.score is None:
             figure = Figure((6.4, 1.8))
-            figure.text(0.5, 0.4, fill(decision.reason, 70), ha="center", va="center")
+            figure.text(
+                0.5, 0.4, fill(str(decision.reason), 70), ha="center", va="center"
+            )
         else:
             figure = _evidence_figure(model, decision, evidence)
         frame = f", frame {decision.frame}" if decision.frames > 1 else ""

@@ -318,9 +318,12 @@ class NeuralEstimator(
         return for_caller(X, self.head_scores(X)[self.head])
 
     def predict_proba(self, X: Rows) -> np.ndarray:
-        """Return N x 2, for attack and bona fide: the scores through a sigmoid."""
-        scores = self.head_scores(X)[self.head]
-        return expit(np.column_stack([-scores, scores]))
+        """Return N x 2, for attack and bona fide, with one half at the threshold.
+
+        It is a sigmoid of the score, and no calibrated probability.
+        """
+        margins = self._margins(X)
+        return expit(np.column_stack([-margins, margins]))
 
     def predict(self, X: Rows) -> np.ndarray:
         """Return 1 where a score reaches the head's threshold, and otherwise 0.
@@ -328,9 +331,12 @@ class NeuralEstimator(
         Without a threshold from a dev group, that is 0 for log-odds. For a density, it
         is the score that 1% of the training faces fall below.
         """
+        return (self._margins(X) >= 0).astype(int)
+
+    def _margins(self, X: Rows) -> np.ndarray:
         scores = self.head_scores(X)[self.head]
         own = self.thresholds_.get(self.head, {})
-        return (scores >= own.get("frame", self.network_.boundary)).astype(int)
+        return scores - own.get("frame", self.network_.boundary)
 
     @torch_defaults()
     def transform(self, X: Rows) -> np.ndarray:

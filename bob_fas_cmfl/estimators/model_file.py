@@ -16,7 +16,11 @@ from sklearn.utils.validation import check_is_fitted
 from bob_fas_cmfl import __version__
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.estimators.base import NeuralEstimator
-from bob_fas_cmfl.networks.tensor_files import WithoutRandomStart, trained_method
+from bob_fas_cmfl.networks.tensor_files import (
+    TensorFile,
+    WithoutRandomStart,
+    trained_method,
+)
 from bob_fas_cmfl.registry import describe, rebuild, transformer
 from bob_fas_cmfl.util.checksummed import checksum
 from bob_fas_cmfl.util.files import whole_file
@@ -25,6 +29,9 @@ from bob_fas_cmfl.util.process import importing_politely
 from bob_fas_cmfl.util.threads import torch_defaults
 
 FORMAT_VERSION = 1
+#: The model ``ready``, without its backbone.
+READY = Path(__file__).with_name("ready.safetensors")
+_BACKBONE = "encoder.model."
 _METADATA_KEY = "bob_fas_cmfl"
 
 Arrays = dict[str, np.ndarray]
@@ -53,6 +60,7 @@ def write_model(
     path: Path,
     proof: Proof,
     preprocessing: Mapping[str, Any] | None = None,
+    with_backbone: bool = True,
 ) -> None:
     """Write the model file, replacing only what ``proof`` shows to be ours."""
     if not can_save(estimator):
@@ -64,6 +72,8 @@ def write_model(
     # A parameter that was changed after fitting would rebuild another network.
     as_trained = clone(estimator).set_params(**estimator.trained_with_)
     arrays, fitted = fitted_state(estimator)
+    if not with_backbone:
+        arrays = {k: own for k, own in arrays.items() if not k.startswith(_BACKBONE)}
     description = {
         "format_version": FORMAT_VERSION,
         "written_by": __version__,
@@ -109,15 +119,18 @@ def restore(
 
 @importing_politely()
 def load_model(path: str | os.PathLike[str]) -> NeuralEstimator:
-    """Return the fitted estimator in a model file. Nothing is downloaded or run.
+    """Return the fitted estimator in a model file, which runs no code of its own.
 
     It scores on whichever device this machine has. A ``.pth`` checkpoint from the
     CMFL or Hyp-OC authors' code opens too, with the parameters that match that code.
+    ``"ready"`` is the package's own model, and the only one that needs a download.
     """
     if Path(path).suffix.lower() in (".pth", ".pt", ".tar"):
         return _load_checkpoint(Path(path))
+    is_ready = os.fspath(path) == "ready" and not Path(path).is_file()
+    source = READY if is_ready else path
     try:
-        with safe_open(path, "numpy") as file:
+        with safe_open(source, "numpy") as file:
             metadata = file.metadata() or {}
             description = json.loads(metadata[_METADATA_KEY])
         if description["format_version"] > FORMAT_VERSION:
@@ -125,12 +138,14 @@ def load_model(path: str | os.PathLike[str]) -> NeuralEstimator:
                 f"it was written by bob_fas_cmfl {description.get('written_by')}, in a "
                 f"format that {__version__} cannot read. Upgrade the package."
             )
-        arrays = load_file(path)
+        arrays = load_file(source)
         crc = description.pop("crc", None)
         if crc and crc != checksum(arrays, json.dumps(description)):
             raise ValueError("checksum")
         estimator = rebuild(description["estimator"], NeuralEstimator)
         estimator.set_params(device="auto").check()
+        if is_ready:
+            arrays |= _published_backbone(estimator, description["size"])
         restore(estimator, arrays, description)
         estimator.thresholds_ = description["thresholds"]
         estimator.preprocessing_ = description["preprocessing"]
@@ -139,7 +154,8 @@ def load_model(path: str | os.PathLike[str]) -> NeuralEstimator:
         raise PadError(f"Cannot open the model {path}: {error}") from error
     except OSError as error:
         raise PadError(
-            f"Cannot open the model {path}: {error}. Name a run's model.safetensors."
+            f"Cannot open the model {path}: {error}. Name a run's model.safetensors, "
+            "or the included model: ready"
         ) from error
     except (
         SafetensorError,
@@ -153,6 +169,15 @@ def load_model(path: str | os.PathLike[str]) -> NeuralEstimator:
             f"{path} is damaged, or is no model of this package "
             f"({type(error).__name__}). Copy a run's model.safetensors again."
         ) from error
+
+
+@torch_defaults()
+def _published_backbone(estimator: Any, size: list[int]) -> Arrays:
+    with WithoutRandomStart():
+        network = estimator.build_network(tuple(size))
+    network.load_pretrained(TensorFile.read(estimator.weights_file()))
+    state = network.state_dict()
+    return {k: own.numpy() for k, own in state.items() if k.startswith(_BACKBONE)}
 
 
 def _load_checkpoint(path: Path) -> NeuralEstimator:

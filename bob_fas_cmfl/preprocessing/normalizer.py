@@ -13,6 +13,8 @@ from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.parameters import POSITIVE
 from bob_fas_cmfl.preprocessing.base import FrameTransformer
 
+_NO_READING = 65535
+
 
 class MADNormalizer(FrameTransformer):
     """Scale depth by its median absolute deviation (MAD) inside the face box.
@@ -22,7 +24,7 @@ class MADNormalizer(FrameTransformer):
     scaled in the same way.
 
     * Holes are left out of the statistics and become 0. They are NaN, infinite,
-      negative or 0 values, and also 1 in integer images.
+      negative or 0 values, also 1 in integer images, and 65535 in integer depth.
     * If the MAD is 0, as on a flat print, the result is the formula's limit: 127 at
       the median, 0 for anything nearer and 255 for anything farther.
     * Only the part of the box inside the frame counts. If it has no reading, the
@@ -55,7 +57,7 @@ class MADNormalizer(FrameTransformer):
     ) -> np.ndarray:
         """Return an H x W depth image in 8 bits. Without a face box, all counts."""
         self.check()
-        scaled = self._scale(depth, _face_box(landmarks) if landmarks else ())
+        scaled = self._scale(DEPTH, depth, _face_box(landmarks) if landmarks else ())
         if scaled is None:
             raise PadError("The depth image has no valid reading on the face.")
         return scaled
@@ -67,19 +69,23 @@ class MADNormalizer(FrameTransformer):
         for name, image in list(frame.images.items()):
             if name == COLOUR or (name != DEPTH and image.dtype == np.uint8):
                 continue
-            scaled = self._scale(image, _face_box(frame.landmarks))
+            scaled = self._scale(name, image, _face_box(frame.landmarks))
             if scaled is None:
                 frame = frame.failed(f"no valid {name} on the face", name)
             else:
                 frame = replace(frame, images={**frame.images, name: scaled})
         return frame
 
-    def _scale(self, image: np.ndarray, box: tuple[slice, ...]) -> np.ndarray | None:
+    def _scale(
+        self, channel: str, image: np.ndarray, box: tuple[slice, ...]
+    ) -> np.ndarray | None:
         if image.dtype.kind == "f":
             # In metres, a face at arm's length is below 1.
             valid = np.isfinite(image) & (image > 0)
         else:
             valid = image > 1
+            if channel == DEPTH:  # In infrared, this is a bright spot.
+                valid &= image != _NO_READING
         readings = image[box][valid[box]].astype(np.float64)
         if not readings.size:
             return None

@@ -145,6 +145,46 @@ def test_a_video_is_the_mean_of_its_faces_under_its_own_threshold(model):
     )
 
 
+@pytest.mark.parametrize(
+    ("shown", "decision"),
+    [([1], "retake"), ([0], "retake"), (range(50), "retake"), (range(60), "bonafide")],
+)
+def test_a_video_needs_a_face_in_most_of_its_frames(model, shown, decision):
+    frames = np.zeros((100, *PLANES.shape), np.uint8)
+    frames[list(shown)] = PLANES
+    detector = Detector(model, "rgb")
+    detector.model.thresholds_["rgb"].update(frame=-1e9, video=-1e9)
+    (found,) = detector.score(frames)
+    assert (found.decision, bool(found.reason)) == (decision, decision == "retake")
+    assert np.isfinite(found.score)
+
+
+def test_the_csv_gives_the_threshold_and_the_reason(model, tmp_path):
+    Image.fromarray(COLOUR).save(face := tmp_path / "face.png")
+    Image.fromarray(0 * COLOUR).save(blank := tmp_path / "blank.png")
+    output = bob_pad("score", model, face, blank, "--head", "rgb").stdout
+    table = pd.read_csv(io.StringIO(output))
+    assert list(table) == ["filename", "score", "decision", "threshold", "reason"]
+    expected = load_model(model).thresholds_["rgb"]["frame"]
+    assert table.threshold[0] == pytest.approx(expected)
+    assert "no face" in table.reason[1]
+
+
+def test_probabilities_agree_with_predictions(model):
+    loaded, (faces, _) = load_model(model), random_faces(8)
+    faces = np.resize(faces, (8, 4, *loaded.size_))
+    middle = np.median(loaded.decision_function(faces))
+    loaded.thresholds_["joint"]["frame"] = middle
+    predicted = loaded.predict(faces)
+    assert set(predicted) == {0, 1}
+    assert np.array_equal(loaded.predict_proba(faces).argmax(axis=1), predicted)
+
+
+def test_a_list_is_several_captures(model):
+    found = Detector(model, "rgb").score([PLANES, 0 * PLANES])
+    assert [own.frames for own in found] == [1, 0]
+
+
 def test_a_run_and_score_agree_on_each_frame_of_a_video(manifest, tmp_path):
     frames = [draw(30, take)[0] * (take % 4 != 1) for take in range(50)]
     video = write_video(manifest.with_name("clip.mp4"), frames)

@@ -22,7 +22,9 @@ COMMANDS = [
 ]
 # These need a licence, a cluster, a download or a package. Other tests stand in.
 ELSEWHERE = re.compile(
-    r"/data|wmca|oulu|mcio|-table-|-cluster|nuaa|compare\.py|linear|^cache -", re.I
+    r"/data|wmca|oulu|mcio|-table-|-cluster|nuaa|compare\.py|linear|^cache -"
+    r"| ready ",
+    re.I,
 )
 
 

@@ -109,9 +109,9 @@ def test_a_package_registers_a_method(tmp_path, monkeypatch):
     shutil.copy("2-0.png", "selfie.png")
     model = "benchmark/runs/linear/demo,LOO_photo,eer/seed-0/model.safetensors"
     monkeypatch.syspath_prepend(site)
-    assert bob_pad("score", model, "selfie.png").stdout.split(",")[-1] in (
-        "attack\n",
-        "bonafide\n",
+    assert bob_pad("score", model, "selfie.png").stdout.split(",")[-3] in (
+        "attack",
+        "bonafide",
     )
 
 

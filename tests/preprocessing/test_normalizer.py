@@ -25,6 +25,13 @@ def test_a_worked_example():
     assert levels(depth) == [42, 85, 127, 170, 212, 0, 255, 250]
 
 
+def test_65535_is_a_hole_in_depth_and_a_reading_in_infrared():
+    image = np.uint16([65535, 65535, 490, 500, 510])
+    assert levels(image) == [0, 0, 85, 127, 170]
+    assert levels(image, channel="infrared")[:2] == [255, 255]
+    assert "depth" not in normalize(np.full(5, 65535, np.uint16)).images
+
+
 @pytest.mark.parametrize("hole", [0, np.nan, np.inf, -np.inf, -1])
 def test_holes_are_black_and_count_nowhere(hole):
     depth = np.array([hole, hole, 490, 500, 510], np.float32)

@@ -1,0 +1,9 @@
+"""Usage: write_head.py MODEL. Puts a run's model into the package, as ``ready``."""
+
+import sys
+
+from bob_fas_cmfl import load_model
+from bob_fas_cmfl.estimators.model_file import READY, write_model
+from bob_fas_cmfl.util.ownership import MODEL
+
+write_model(load_model(sys.argv[1]), READY, MODEL, with_backbone=False)
