@@ -193,11 +193,9 @@ class Detector:
             if lacking
             else f"{face.failure(model.head_channels)}; check the sensor"
         )
-        has_other = COLOUR in model.heads and model.head != COLOUR
-        return (
-            ERROR,
-            reason + ", or ask for the colour head with --head rgb" * has_other,
-        )
+        if COLOUR in model.heads and model.head != COLOUR:
+            reason += ", or ask for the colour head with --head rgb"
+        return ERROR, reason
 
     def _score(self, found: Sequence[Evidence]) -> None:
         if not found:
@@ -227,12 +225,11 @@ class Detector:
             corners = (*points["topleft"], *points["bottomright"])
             box = dict(zip(("top", "left", "bottom", "right"), corners, strict=True))
         verdict = BONA_FIDE if value >= threshold else ATTACK
-        found = Decision(
-            name, verdict, value, threshold, heads, count, box, points, frame
+        doubt = evidence.doubt
+        verdict = RETAKE if doubt else verdict
+        return Decision(
+            name, verdict, value, threshold, heads, count, box, points, frame, doubt
         )
-        if evidence.doubt:
-            found.decision, found.reason = RETAKE, evidence.doubt
-        return found
 
 
 def score(model: Model, inputs: Any, head: str | None = None) -> list[Decision]:
