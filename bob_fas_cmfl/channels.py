@@ -11,6 +11,15 @@ SCENE = "scene"
 #: The number of planes of each channel that a camera records.
 SENSORS = {COLOUR: 3, DEPTH: 1, "infrared": 1, "thermal": 1}
 PLANES = {**SENSORS, SCENE: 4}
+_NO_DEPTH = 65535
+
+
+def has_reading(image: np.ndarray, channel: str) -> np.ndarray:
+    """Return where a sensor's raw image is no hole."""
+    # In metres, a face at arm's length is below 1.
+    valid = np.isfinite(image) & (image > 0) if image.dtype.kind == "f" else image > 1
+    # In infrared, the highest value is a bright spot.
+    return valid & (image != _NO_DEPTH) if channel == DEPTH else valid
 
 
 def sensors_for(channels: Iterable[str]) -> list[str]:

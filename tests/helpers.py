@@ -1,6 +1,7 @@
 """Generated files and short runs that tests share."""
 
 import csv
+import io
 import shutil
 import time
 from pathlib import Path
@@ -49,6 +50,11 @@ def write_video(path, frames, codec="libx264", rotation=0, pixels="yuv420p", **o
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
+
+
+def encoded(pixels, kind="PNG", **options):
+    Image.fromarray(pixels).save(file := io.BytesIO(), kind, **options)
+    return file.getvalue()
 
 
 def write_rows(path, rows):

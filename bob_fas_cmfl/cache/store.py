@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -14,6 +15,7 @@ from filelock import FileLock, Timeout
 from bob_fas_cmfl.cache.keys import crops_key, digest
 from bob_fas_cmfl.captures.capture import Capture
 from bob_fas_cmfl.captures.faces import Face, crop
+from bob_fas_cmfl.captures.quality import Quality
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.util.checksummed import (
     CHECKSUMMED,
@@ -52,7 +54,10 @@ class Cache:
         if key and (faces := read_faces(self.path("crops", key, key[:2]))):
             return faces
         faces = crop(capture)
-        values = [(f.index, f.digests, f.faults, f.thumbnail.hex()) for f in faces]
+        values = [
+            (f.index, f.digests, f.faults, f.thumbnail.hex(), *f.quality.flaws)
+            for f in faces
+        ]
         # A failure to read may pass, as on a network disk, so it is never looked up.
         if not key or any(face.unreadable for face in faces):
             key = digest(values)
@@ -62,7 +67,10 @@ class Cache:
             for name, image in face.store.items()  # type: ignore[union-attr]
         }
         write_checksummed(path := self.path("crops", key, key[:2]), images, values)
-        return [replace(face, store=path) for face in faces]
+        return [
+            replace(face, store=path, quality=Quality(face.quality.flaws))
+            for face in faces
+        ]
 
     def remember(
         self, kind: str, key: str, compute: Callable[[], Columns], group: str = ""
@@ -170,10 +178,14 @@ def read_faces(path: Path) -> list[Face] | None:
     """Return handles on a file's faces, or ``None`` if it is absent or damaged."""
     if (saved := read_checksummed(path)) is None:
         return None
-    return [
-        Face(index, digests, faults, path, bytes.fromhex("".join(thumbnail)))
-        for index, digests, faults, *thumbnail in saved[1]  # 0.3.0 kept no thumbnail.
-    ]
+    return [_face(path, *values) for values in saved[1]]
+
+
+def _face(
+    path: Path, index: int, digests: Any, faults: Any, thumbnail: str = "", *flaws: str
+) -> Face:
+    picture = bytes.fromhex(thumbnail)
+    return Face(index, digests, faults, path, picture, quality=Quality(flaws))
 
 
 def _is_entry(file: Path) -> bool:

@@ -41,6 +41,9 @@ class Frame:
         Whether the images are already aligned 8-bit face crops.
     landmarks_before_crop
         The points that they were aligned by.
+    face_count, confidence
+        How many faces of a similar size there are, and the probability that the
+        landmarks are those of an upright face.
     """
 
     index: int
@@ -49,6 +52,8 @@ class Frame:
     faults: Mapping[str, str] = field(default_factory=dict)
     cropped: bool = False
     landmarks_before_crop: Landmarks | None = None
+    face_count: int = 1
+    confidence: float = 1.0
 
     def failed(self, reason: str, channel: str | None = None) -> Frame:
         """Return the frame without ``channel``, or without any, noting the reason."""

@@ -18,6 +18,13 @@ from bob_fas_cmfl.captures.capture import (
     spread,
 )
 from bob_fas_cmfl.captures.memory_budget import room_for
+from bob_fas_cmfl.captures.quality import (
+    ANOTHER_PERSON,
+    FACE_LOST,
+    Quality,
+    assess,
+    strangers,
+)
 from bob_fas_cmfl.channels import COLOUR, stack_planes
 from bob_fas_cmfl.errors import CaptureError, PadError
 
@@ -44,6 +51,8 @@ class Face:
         Where the face is in the whole frame. The cache does not keep them.
     unreadable
         The channels that are absent because a file could not be read.
+    quality, face_count
+        Its flaws, and the number of faces. Of these, the cache keeps the flaws.
     """
 
     index: int
@@ -53,6 +62,8 @@ class Face:
     thumbnail: bytes = field(default=b"", repr=False)
     landmarks: Landmarks | None = None
     unreadable: tuple[str, ...] = ()
+    quality: Quality = field(default=Quality(), repr=False, compare=False)
+    face_count: int = 1
 
     @classmethod
     def unread(cls, reason: str) -> "Face":
@@ -63,6 +74,11 @@ class Face:
         """Say why it cannot be scored on these channels, if so."""
         absent = (name for name in channels if name not in self.digests)
         return next((explain_absence(name, self.faults) for name in absent), None)
+
+    def flawed(self, flaw: str) -> "Face":
+        """Return it with this flaw before its others."""
+        flaws = (flaw, *self.quality.flaws)
+        return replace(self, quality=self.quality._replace(flaws=flaws))
 
     def load(self, channels: Sequence[str]) -> np.ndarray:
         """Return C x H x W."""
@@ -79,47 +95,67 @@ class Face:
         return stack_planes(images, channels)
 
 
-def crop(capture: Capture) -> list[Face]:
-    """Return a face for each chosen frame, whether or not it failed.
+def crop(capture: Capture, indices: Sequence[int] | None = None) -> list[Face]:
+    """Return a face for each of these frames, whether or not it failed.
 
-    If none of them shows a face, ten times as many are searched. A channel that cannot
-    be read in one frame fails in all of them, so that a part of a file is never taken
-    for the whole.
+    By default they are the capture's own, and if none of those shows a face, ten times
+    as many are searched. A channel that cannot be read in one frame fails in all of
+    them, so that a part of a file is never taken for the whole.
     """
     try:
         with room_for(capture.source.frame_pixels()):
-            faces = _crop_frames(capture, capture.indices)
-            if capture.frame_count and not any(
-                f.digests or f.unreadable for f in faces
-            ):
-                wider = replace(capture, frame_count=_SECOND_LOOK * capture.frame_count)
-                if len(wider.indices) > len(faces):
-                    found = _crop_frames(capture, wider.indices)
-                    found = [face for face in found if face.digests or face.unreadable]
-                    kept = spread(len(found), capture.frame_count)
-                    faces = [found[position] for position in kept] or faces
+            faces = _crop_frames(capture, indices or capture.indices)
+            if not (indices or any(f.digests or f.unreadable for f in faces)):
+                faces = _second_look(capture) or faces
     except CaptureError as error:
         return [Face.unread(str(error))]
-    return faces
+    return with_strangers(faces)
+
+
+def with_strangers(faces: Sequence[Face]) -> list[Face]:
+    """Mark the faces that seem to be of another person than most are."""
+    others = strangers([face.quality for face in faces])
+    return [f.flawed(ANOTHER_PERSON) if i in others else f for i, f in enumerate(faces)]
+
+
+def _second_look(capture: Capture) -> list[Face]:
+    wider = replace(capture, frame_count=_SECOND_LOOK * (capture.frame_count or 0))
+    if len(wider.indices) <= len(capture.indices):
+        return []
+    found = [
+        f for f in _crop_frames(capture, wider.indices) if f.digests or f.unreadable
+    ]
+    # They give a score, but do not make up for the frames that were chosen.
+    return [found[i].flawed(FACE_LOST) for i in spread(len(found), capture.frame_count)]
 
 
 def _crop_frames(capture: Capture, indices: Sequence[int]) -> list[Face]:
-    frames: list[tuple[Frame, bytes]] = []
+    frames: list[tuple[Frame, bytes, Quality]] = []
     damage: dict[str, str] = {}
-    for frame in capture.source.read(indices):
-        damage |= {c: why for c, why in frame.faults.items() if why != NO_FRAME}
-        frames.append((capture.process(frame), frame.thumbnail()))
-    return [_face(frame, thumbnail, damage) for frame, thumbnail in frames]
+    for whole in capture.source.read(indices):
+        damage |= {c: why for c, why in whole.faults.items() if why != NO_FRAME}
+        frame = capture.process(whole)
+        frames.append((frame, whole.thumbnail(), assess(whole, frame)))
+    return [_face(*parts, damage) for parts in frames]
 
 
-def _face(frame: Frame, thumbnail: bytes, damage: Mapping[str, str]) -> Face:
+def _face(
+    frame: Frame, thumbnail: bytes, quality: Quality, damage: Mapping[str, str]
+) -> Face:
     for name, reason in damage.items():
         frame = frame.failed(reason, None if name == COLOUR else name)
     images = {c: np.ascontiguousarray(image) for c, image in frame.images.items()}
-    digests = {name: _pixel_digest(image) for name, image in images.items()}
-    face = Face(frame.index, digests, {**frame.faults, **damage}, images, thumbnail)
-    landmarks = frame.landmarks or frame.landmarks_before_crop
-    return replace(face, landmarks=landmarks, unreadable=tuple(damage))
+    return Face(
+        frame.index,
+        {name: _pixel_digest(image) for name, image in images.items()},
+        {**frame.faults, **damage},
+        images,
+        thumbnail,
+        frame.landmarks or frame.landmarks_before_crop,
+        tuple(damage),
+        quality,
+        frame.face_count,
+    )
 
 
 def _pixel_digest(image: np.ndarray) -> str:

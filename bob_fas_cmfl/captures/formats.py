@@ -30,7 +30,8 @@ _SIGNATURE_BYTES = 600
 def is_photo_or_video(path: Path) -> bool:
     """Say whether its name or its content is that of a photo or video."""
     try:
-        reader = _SUFFIXES.get(path.suffix.lower()) or _reader_by_content(path)
+        reader = _SUFFIXES.get(path.suffix.lower())
+        reader = reader or (reader_by_content(path) if path.is_file() else None)
     except CaptureError:
         return False
     return reader in _SIGNATURES
@@ -42,8 +43,10 @@ def open_stream(path: Path, channel: str) -> Stream:
         raise CaptureError(f"{path} does not exist")
     if path.is_dir():
         return FolderStream(path, channel)
-    reader = _reader_by_content(path) or _SUFFIXES.get(path.suffix.lower())
-    if reader is None or not path.is_file():
+    reader = None
+    if path.is_file():  # Opening a pipe would wait for ever.
+        reader = reader_by_content(path) or _SUFFIXES.get(path.suffix.lower())
+    if reader is None:
         raise CaptureError(
             f"{path} is of no kind that can be read; convert it to one of "
             + " ".join(_SUFFIXES)
@@ -62,9 +65,8 @@ def _video(path: Path, channel: str, file_state: object) -> Stream:
     return videos.VideoStream(path, channel)
 
 
-def _reader_by_content(path: Path) -> type[Stream] | None:
-    if not path.is_file():  # Opening a pipe would wait for ever.
-        return None
+def reader_by_content(path: Path) -> type[Stream] | None:
+    """Return the reader whose signature the file starts with, if any."""
     with reading(path), path.open("rb") as file:
         head = file.read(_SIGNATURE_BYTES)
     fitting = (

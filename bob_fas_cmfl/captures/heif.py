@@ -38,7 +38,8 @@ class HeifStream(Stream):
 
         with reading(self.path):
             check_complete(self.path)
-            file = open_heif(self.path, convert_hdr_to_8bit=False, remove_stride=True)
+            content = self.path.read_bytes()
+            file = open_heif(content, convert_hdr_to_8bit=False, remove_stride=True)
             check_size(self.path, *file.size[::-1])
             return file[file.primary_index]
 

@@ -9,7 +9,15 @@ import numpy as np
 from bob_fas_cmfl.captures.capture import NO_FRAME, Frame, Source
 from bob_fas_cmfl.captures.stream import reading
 from bob_fas_cmfl.channels import COLOUR, DEPTH
-from bob_fas_cmfl.errors import CaptureError
+from bob_fas_cmfl.errors import CaptureError, unknown_name
+
+_COLOUR_ORDERS = ("rgb", "bgr")
+
+
+def check_colour_order(order: str | None) -> None:
+    """Refuse a mistyped order."""
+    if order is not None and order not in _COLOUR_ORDERS:
+        raise unknown_name("colour order", order, _COLOUR_ORDERS)
 
 
 @dataclass(frozen=True)
@@ -18,16 +26,20 @@ class Arrays(Source):
 
     ``load`` returns it, or a dict of arrays by channel. It is called late, because
     Bob's databases open the file then, and a damaged file must cost that sample only.
+    With a ``colour_order``, the colour has its channels last.
     """
 
     name: str
     load: Callable[[], Any]
+    #: Bob's databases do not tell, until the file is opened.
+    known_channels: tuple[str, ...] = (COLOUR, DEPTH)
+    colour_order: str | None = None
 
     cache_version = None  # Nothing tells when the arrays change.
 
     @property
     def channels(self) -> tuple[str, ...]:
-        return (COLOUR, DEPTH)
+        return self.known_channels
 
     def indices(self) -> Sequence[int]:
         with reading(self.name):
@@ -59,14 +71,20 @@ class Arrays(Source):
 
     def _checked(self, images: Mapping[str, Any]) -> dict[str, np.ndarray]:
         others = {name: np.asarray(image) for name, image in images.items()}
-        planes = others.pop(COLOUR)
+        planes = given = others.pop(COLOUR)
         if planes.ndim == 2:
             planes = np.stack([planes] * 3)
-        if planes.dtype != np.uint8 or planes.ndim != 3 or len(planes) not in (3, 4):
+        elif planes.ndim == 3 and self.colour_order:
+            planes = np.moveaxis(planes, -1, 0)[
+                :: -1 if self.colour_order == "bgr" else 1
+            ]
+        counts = (3,) if self.colour_order else (3, 4)
+        if planes.dtype != np.uint8 or planes.ndim != 3 or len(planes) not in counts:
             raise CaptureError(
-                f"{self.name} has {planes.dtype} values of shape {planes.shape}; give "
+                f"{self.name} has {given.dtype} values of shape {given.shape}; give "
                 "uint8 values from 0 to 255, as 3 x height x width in R, G, B order. "
-                "If the channels come last, use np.moveaxis(image, -1, -3)"
+                'For height x width x 3, state colour_order="rgb", or "bgr" if it '
+                "comes from OpenCV"
             )
         if len(planes) == 4:
             others.setdefault(DEPTH, planes[3])

@@ -1,6 +1,7 @@
-"""Captures from what users and Bob's databases hold: paths, arrays and samples."""
+"""Captures from what users and Bob's databases hold: paths, uploads and arrays."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -8,37 +9,65 @@ from pathlib import Path
 from typing import Any
 
 from bob_fas_cmfl.captures.capture import Capture, Frame
-from bob_fas_cmfl.captures.memory import Arrays
+from bob_fas_cmfl.captures.memory import Arrays, check_colour_order
 from bob_fas_cmfl.captures.recording import Recording
 from bob_fas_cmfl.captures.stream import reading
-from bob_fas_cmfl.channels import COLOUR, SENSORS
-from bob_fas_cmfl.errors import PadError, unknown_name
+from bob_fas_cmfl.captures.uploads import Upload, is_upload
+from bob_fas_cmfl.channels import COLOUR, DEPTH, SENSORS
+from bob_fas_cmfl.errors import CaptureError, PadError, unknown_name
+
+_ENCODED_TEXT = re.compile(r"data:|[\w+/=%\s-]{256,}$|.{4096}", re.DOTALL)
 
 
-def open_capture(colour: Any, **other_channels: Any) -> Capture:
+def open_capture(
+    colour: Any, colour_order: str | None = None, **other_channels: Any
+) -> Capture:
     """Return a lazy :class:`Capture`.
 
     Parameters
     ----------
     colour
-        The path of a photo, video, array file or folder of frames; a ``uint8`` array or
-        video container in Bob's layout (channels first); a dict of either by channel,
-        such as ``{"rgb": colour, "depth": depth}``; or a capture.
+        The path of a photo, video, array file or folder of frames; a photo or video as
+        bytes or a binary file object; a PIL image; a ``uint8`` array or video container
+        in Bob's layout (channels first); a dict of these by channel, such as
+        ``{"rgb": colour, "depth": depth}``; or a capture.
+    colour_order
+        ``"rgb"``, or ``"bgr"`` for OpenCV. With it, colour arrays have their channels
+        last: H x W x 3, or frames x H x W x 3.
     **other_channels
-        ``depth``, ``infrared`` or ``thermal``: paths with a path, arrays with an array.
+        ``depth``, ``infrared`` or ``thermal``. Colour in an array needs arrays here.
     """
     if isinstance(colour, Capture) and not other_channels:
         return colour
+    check_colour_order(colour_order)
     given = colour if isinstance(colour, Mapping) else {COLOUR: colour}
-    parts = {**given, **other_channels}
+    parts = {name: _as_path(part) for name, part in {**given, **other_channels}.items()}
     for name in parts.keys() - SENSORS.keys():
         raise unknown_name("channel", name, SENSORS)
-    are_paths = {isinstance(part, str | os.PathLike) for part in parts.values()}
-    if COLOUR not in parts or len(are_paths) > 1:
-        raise PadError(f"A capture needs {COLOUR!r}, and only paths or only arrays.")
-    if are_paths == {True}:
-        return Capture(Recording({c: Path(p).absolute() for c, p in parts.items()}))
-    return Capture(Arrays("the input", partial(dict, parts)), frame_count=None)
+    files = {c for c, p in parts.items() if isinstance(p, Path) or is_upload(p)}
+    if COLOUR not in parts or (files and COLOUR not in files):
+        raise PadError(
+            f"A capture needs {COLOUR!r}. If that is an array, all channels must be."
+        )
+    if all(isinstance(part, Path) for part in parts.values()):
+        return Capture(Recording(parts))
+    if files:
+        return Capture(Upload.of(parts))
+    has_fourth_plane = getattr(parts[COLOUR], "shape", ())[-3:-2] == (4,)
+    channels = (*parts, *[DEPTH] * (has_fourth_plane and not colour_order))
+    source = Arrays("the input", partial(dict, parts), channels, colour_order)
+    return Capture(source, frame_count=None)
+
+
+def _as_path(part: Any) -> Any:
+    if not isinstance(part, str | os.PathLike):
+        return part
+    if _ENCODED_TEXT.match(name := os.fspath(part)) and not os.path.lexists(name):
+        raise CaptureError(
+            f"this text of {len(name):,} characters names no file; if it is base64, "
+            "give the bytes that base64.b64decode returns"
+        )
+    return Path(part).absolute()
 
 
 def capture_of(sample: Any) -> Capture:

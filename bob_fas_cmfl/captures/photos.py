@@ -49,7 +49,7 @@ class PhotoStream(Stream):
     def _open(self) -> Iterator[Image.Image]:
         with (
             reading(self.path),
-            _WholeFile(io.FileIO(self.path)) as file,
+            _WholeFile(self.path.open("rb", buffering=0)) as file,
             Image.open(file, formats=_FORMATS) as image,
         ):
             check_size(self.path, image.height, image.width)
@@ -70,14 +70,13 @@ class PhotoStream(Stream):
         return pages
 
     def _picture(self, image: Image.Image) -> Picture:
+        if image.format != "TIFF":
+            return picture_of(self, image, self._decoded(image))
+        # Pillow turns a TIFF as it loads it, and drops the tag.
+        orientation = image.getexif().get(Tag.Orientation)
         profile = image.info.get("icc_profile")
-        if image.format == "TIFF":  # Pillow turns it as it loads it, and drops the tag.
-            orientation = image.getexif().get(Tag.Orientation)
-            upright = channel_pixels(self, self._decoded(image), profile)
-            return Picture.from_upright(upright, orientation)
-        pixels = channel_pixels(self, self._decoded(image), profile)
-        matrix = EXIF_MATRICES.get(image.getexif().get(Tag.Orientation, 0))
-        return Picture(pixels, View(matrix=matrix) if matrix else None)
+        upright = channel_pixels(self, self._decoded(image), profile)
+        return Picture.from_upright(upright, orientation)
 
     def _decoded(self, image: Any) -> Image.Image:
         """Decode all of it, or raise.
@@ -110,6 +109,15 @@ class _WholeFile(io.BufferedReader):
         if self.is_decoding and size and not content:
             raise OSError("the file is cut short")
         return content
+
+
+def picture_of(
+    stream: Stream, tagged: Image.Image, decoded: Image.Image | None = None
+) -> Picture:
+    """Return an image's pixels, or those of ``decoded``, under the image's tags."""
+    pixels = channel_pixels(stream, decoded or tagged, tagged.info.get("icc_profile"))
+    matrix = EXIF_MATRICES.get(tagged.getexif().get(Tag.Orientation, 0))
+    return Picture(pixels, View(matrix=matrix) if matrix else None)
 
 
 def channel_pixels(

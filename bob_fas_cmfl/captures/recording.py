@@ -6,6 +6,7 @@ from pathlib import Path
 
 from bob_fas_cmfl.captures.capture import Frame, Landmarks, Source
 from bob_fas_cmfl.captures.formats import open_stream
+from bob_fas_cmfl.captures.stream import Stream
 from bob_fas_cmfl.captures.view import Picture
 from bob_fas_cmfl.channels import COLOUR
 from bob_fas_cmfl.errors import CaptureError
@@ -29,11 +30,15 @@ class Recording(Source):
     def channels(self) -> tuple[str, ...]:
         return tuple(self.paths)
 
+    def open_stream(self, path: Path, channel: str) -> Stream:
+        """Return the reader of one channel."""
+        return open_stream(path, channel)
+
     def indices(self) -> Sequence[int]:
-        return range(open_stream(self.paths[COLOUR], COLOUR).count())
+        return range(self.open_stream(self.paths[COLOUR], COLOUR).count())
 
     def frame_pixels(self) -> int:
-        return open_stream(self.paths[COLOUR], COLOUR).frame_pixels()
+        return self.open_stream(self.paths[COLOUR], COLOUR).frame_pixels()
 
     def probe(self) -> Frame:
         return next(self.read([0]))  # Counting would read a whole video.
@@ -62,7 +67,7 @@ class Recording(Source):
                 yield self._without_unregistered(frame)
 
     def _read_channel(self, name: str, indices: Sequence[int]) -> Iterator[Picture]:
-        stream = open_stream(self.paths[name], name)
+        stream = self.open_stream(self.paths[name], name)
         if name != COLOUR and (own := stream.count()) != (due := len(self.indices())):
             raise CaptureError(
                 f"{stream.path} has {own} frames and {self.paths[COLOUR]} has {due}; "

@@ -21,9 +21,8 @@ _HEAD_BYTES = 4096
 
 def check_complete(path: Path) -> None:
     """Refuse an MP4, MOV, HEIF, Matroska, AVI or WMV file that ends too early."""
-    size = path.stat().st_size
     with path.open("rb") as file:
-        head = file.read(_HEAD_BYTES)
+        head, size = file.read(_HEAD_BYTES), file.seek(0, 2)
         if head[4:8] in _MP4_STARTS:
             stated = _mp4_length(file)
         elif head.startswith(b"RIFF"):

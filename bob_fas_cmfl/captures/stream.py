@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from bob_fas_cmfl.captures.view import Picture
 from bob_fas_cmfl.errors import CaptureError
@@ -13,9 +14,9 @@ MAX_FRAMES = 500_000
 
 
 class Stream(ABC):
-    """One channel's frames in one file or folder."""
+    """One channel's frames in one file or folder, or in an upload's content."""
 
-    def __init__(self, path: Path, channel: str) -> None:
+    def __init__(self, path: Any, channel: str) -> None:
         self.path = path
         self.channel = channel
 
@@ -33,7 +34,7 @@ class Stream(ABC):
 
 
 @contextmanager
-def reading(path: Path | str) -> Iterator[None]:
+def reading(path: object) -> Iterator[None]:
     """Turn whatever a decoder raises into an error that names the file."""
     try:
         yield

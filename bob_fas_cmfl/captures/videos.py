@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from math import hypot
+from pathlib import Path
 from typing import Any
 
 import av
@@ -63,7 +64,9 @@ class VideoStream(Stream):
         options = {"container_options": {"format_whitelist": _FORMATS}, **_ANY_TAGS}
         with reading(self.path):
             check_complete(self.path)
-            with av.open(f"file:{self.path}", **options) as container:
+            is_file = isinstance(self.path, Path)
+            place = f"file:{self.path}" if is_file else self.path.open("rb")
+            with av.open(place, **options) as container:
                 tracks = [
                     track
                     for track in container.streams.video

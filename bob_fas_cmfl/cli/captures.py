@@ -44,7 +44,7 @@ capture_options = together(
 
 def given_inputs(options: dict[str, Any], labelled: bool = False) -> Iterator[Any]:
     """Return the captures that these options name."""
-    from bob_fas_cmfl.deployment.inputs import list_inputs
+    from bob_fas_cmfl.deployment.inputs import Manifests, list_inputs
 
     paths = {name: options[name] for name in _OTHER_CHANNELS if options[name]}
     for name, files in paths.items():
@@ -56,4 +56,5 @@ def given_inputs(options: dict[str, Any], labelled: bool = False) -> Iterator[An
     captures = (
         dict(zip(paths, row, strict=True)) for row in zip(*paths.values(), strict=True)
     )
-    return list_inputs(captures, options["directory"], options["group"], labelled)
+    manifests = Manifests(options["directory"], options["group"], labelled)
+    return list_inputs(captures, manifests=manifests)

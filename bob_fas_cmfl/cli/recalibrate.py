@@ -1,4 +1,4 @@
-"""``bob pad recalibrate``: thresholds for a new camera, from bona fide captures."""
+"""``bob pad recalibrate``: fitting a model to a new camera."""
 
 from pathlib import Path
 from typing import Any
@@ -7,12 +7,14 @@ import click
 
 from bob_fas_cmfl.cli.captures import capture_options, given_inputs
 from bob_fas_cmfl.cli.parsing import Command
+from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.util.ownership import MODEL
 
 EXAMPLES = """\b
 Examples:
   bob pad recalibrate out/model.safetensors people/ --bpcer 5% -o door.safetensors
   bob pad recalibrate out/model.safetensors door.csv -g dev -o door.safetensors
+  bob pad recalibrate ready people/ --adapt -o door.safetensors
 """
 
 
@@ -29,10 +31,14 @@ def _share(text: str) -> float:
     "--bpcer",
     type=_share,
     metavar="SHARE",
-    default="5%",
-    show_default=True,
-    help="The share of bona fide captures to reject.",
+    help="The share of bona fide captures to reject.  [default: 5%]",
 )
+@click.option(
+    "--adapt",
+    is_flag=True,
+    help="Train a DINO model's head on the captures, and keep its thresholds.",
+)
+@click.option("--force", is_flag=True, help="Write it even if most attacks pass.")
 @click.option(
     "--output",
     "-o",
@@ -40,18 +46,37 @@ def _share(text: str) -> float:
     type=click.Path(dir_okay=False, path_type=Path),
     help="The new model file.",
 )
-def recalibrate(bpcer: float, output: Path, **options: Any) -> None:
-    """Write a copy of a model, with thresholds set on these bona fide captures.
+def recalibrate(
+    bpcer: float | None, adapt: bool, force: bool, output: Path, **options: Any
+) -> None:
+    """Write a copy of a model, with thresholds that are set on these captures.
 
     Each person needs a folder of their own, or a name in a manifest's subject column.
+    Files and folders count as bona fide. Attacks go in a manifest, with attack_type;
+    without any, they are simulated.
     """
     from bob_fas_cmfl.deployment import recalibration
     from bob_fas_cmfl.deployment.detector import Detector
     from bob_fas_cmfl.estimators.model_file import save_model
 
+    if adapt and bpcer:
+        raise click.UsageError(
+            "Give either --adapt or --bpcer. A threshold needs other captures than "
+            "those that the model has learned from."
+        )
     MODEL.check(output, [options["model"], *map(Path, options["inputs"])])
     detector = Detector(options["model"], options["head"])
     inputs = given_inputs(options, labelled=True)
-    result = recalibration.recalibrate(detector, inputs, bpcer)
+    result = (
+        recalibration.adapt(detector, inputs)
+        if adapt
+        else recalibration.recalibrate(detector, inputs, bpcer or 0.05)
+    )
+    click.echo(result.report())
+    if result.is_unsafe and not force:
+        raise PadError(
+            f"Most attacks would pass, so {output} was not written. Raise --bpcer, try "
+            "--adapt, or train on this camera. To write it anyway, add --force."
+        )
     save_model(result.model, output)
-    click.echo(f"{result.report()}\nThe new model is {output}.")
+    click.echo(f"The new model is {output}.")

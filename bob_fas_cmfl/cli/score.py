@@ -16,6 +16,10 @@ from bob_fas_cmfl.cli.parsing import Command
 from bob_fas_cmfl.util.ownership import PICTURE
 
 _FEW = 20
+_FOR_DETECTOR = (
+    *("model", "head", "precision", "device"),
+    *("threshold", "all_faces", "allow"),
+)
 EXAMPLES = """\b
 Examples:
   bob pad score ready selfie.jpg
@@ -35,6 +39,18 @@ Examples:
     type=click.Path(file_okay=False, path_type=Path),
     help="Save a picture of each decision there. They show faces.",
 )
+@click.option(
+    "--threshold",
+    type=float,
+    help="Replace the model's threshold. A higher one is stricter.",
+)
+@click.option("--all-faces", is_flag=True, help="Give every face a row of its own.")
+@click.option(
+    "--allow",
+    metavar="FLAW",
+    multiple=True,
+    help="Decide in spite of this flaw, such as too-far. Can be repeated.",
+)
 @click.option("--precision", metavar="NAME", help="auto, float32 or bfloat16.")
 @click.option("--device", metavar="NAME", help="auto, cpu or cuda.")
 def score(as_json: bool, pictures: Path | None, **options: Any) -> None:
@@ -44,16 +60,18 @@ def score(as_json: bool, pictures: Path | None, **options: Any) -> None:
     score, decision, threshold and reason. A decision is bonafide, attack, retake,
     no-face or error. Exits with 1 if any is error.
     """
-    from bob_fas_cmfl.deployment.detector import ERROR, Detector
+    from bob_fas_cmfl.deployment.detector import Detector
+    from bob_fas_cmfl.evaluation.policy import ERROR
     from bob_fas_cmfl.util.files import as_text_cell
     from bob_fas_cmfl.util.progress import progress_bar, say
 
     # Collecting torch's objects at the exit takes longer than judging a photo.
     atexit.register(gc.freeze)
     inputs = list(given_inputs(options))
-    paths = _picture_paths(pictures, inputs) if pictures else []
-    detector = Detector(*(options[n] for n in ("model", "head", "precision", "device")))
-    decisions, errors = detector.judge(inputs), 0
+    if pictures:
+        _check_pictures(pictures, inputs)
+    detector = Detector(**{name: options[name] for name in _FOR_DETECTOR})
+    decisions, errors, previous = detector.judge(inputs), 0, None
     table = csv.writer(sys.stdout, lineterminator="\n")
     if not as_json:
         table.writerow(["filename", "score", "decision", "threshold", "reason"])
@@ -76,22 +94,22 @@ def score(as_json: bool, pictures: Path | None, **options: Any) -> None:
             if decision.reason:
                 say(f"{decision.filename}: {decision.reason}")
             if pictures:
-                from bob_fas_cmfl.deployment.explanation import explain
+                from bob_fas_cmfl.deployment.explanation import explain, picture_name
 
-                explain(detector.model, decision, evidence, paths[position])
+                path = pictures / picture_name(position + 1, decision.filename)
+                explain(detector.model, decision, evidence, path)
             errors += decision.decision == ERROR
-            bar.update()
+            bar.update(evidence.input is not previous)
+            previous = evidence.input
     if errors:
         raise SystemExit(1)
 
 
-def _picture_paths(folder: Path, inputs: list[Any]) -> list[Path]:
-    """Return where each input's picture goes, if none would replace another file."""
+def _check_pictures(folder: Path, inputs: list[Any]) -> None:
+    """Refuse early if an input's picture would replace an input or another file."""
     from bob_fas_cmfl.deployment.explanation import picture_name
 
-    names = (click.format_filename(given.name) for given in inputs)
-    paths = [folder / picture_name(row, name) for row, name in enumerate(names, 1)]
     read = {f.resolve() for given in inputs if given.source for f in given.source.files}
-    for path in paths:
+    for row, given in enumerate(inputs, 1):
+        path = folder / picture_name(row, click.format_filename(given.name))
         PICTURE.check(path, read & {path.resolve()})
-    return paths

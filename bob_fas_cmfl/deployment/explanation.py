@@ -6,18 +6,27 @@ from pathlib import Path
 from textwrap import fill
 from typing import Any
 
+import cv2
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from bob_fas_cmfl.channels import split_planes
-from bob_fas_cmfl.deployment.detector import Decision, Evidence
+from bob_fas_cmfl.channels import COLOUR, SCENE, split_planes
+from bob_fas_cmfl.deployment.decision import Decision, Evidence
 from bob_fas_cmfl.deployment.heat_maps import heat_maps
 from bob_fas_cmfl.estimators.base import NeuralEstimator
+from bob_fas_cmfl.evaluation.policy import ATTACK, BONA_FIDE
 from bob_fas_cmfl.util.files import whole_file
 from bob_fas_cmfl.util.ownership import PICTURE, PICTURE_MARK
 
 _ACCEPTED, _REJECTED = "#2166ac", "#b2182b"
+# Colours and bars end this far from the threshold, so that all pictures compare.
+_REACH = 5
+_TITLES = {COLOUR: "The face", SCENE: "The face and its surroundings"}
+_SENTENCES = {
+    BONA_FIDE: "This looks like a real person.",
+    ATTACK: "This looks like a photo, a screen or a mask.",
+}
 
 
 def picture_name(position: int, filename: str) -> str:
@@ -33,15 +42,14 @@ def explain(
     with matplotlib.rc_context({"text.parse_math": False}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="Glyph .* missing")
         if decision.score is None:
-            figure = Figure((6.4, 1.8))
-            figure.text(
-                0.5, 0.4, fill(str(decision.reason), 70), ha="center", va="center"
-            )
+            figure = Figure((6.4, 1.4))
         else:
             figure = _evidence_figure(model, decision, evidence)
         frame = f", frame {decision.frame}" if decision.frames > 1 else ""
         name = Path(decision.filename).name[-44:]
-        figure.suptitle(f"{name}{frame}: {decision.decision}", fontweight="bold")
+        sentence = _SENTENCES.get(decision.decision) or f"Why: {decision.reason}."
+        title = f"{name}{frame}: {decision.decision}\n{fill(sentence, 70)}"
+        figure.suptitle(title, fontsize=11)
         with whole_file(path, PICTURE, has_faces=True) as draft:
             figure.savefig(
                 draft, format="png", dpi=100, metadata={"Software": PICTURE_MARK}
@@ -51,41 +59,46 @@ def explain(
 def _evidence_figure(
     model: NeuralEstimator, decision: Decision, evidence: Evidence
 ) -> Figure:
-    channels = model.head_channels
-    crop = evidence.faces[decision.frames // 2].load(channels)
-    images = split_planes(crop, channels)
-    maps = heat_maps(model, crop)
+    channels, middle = model.head_channels, decision.frames // 2
+    crop = evidence.faces[middle].load(channels)
+    margin = evidence.scores[model.head][middle] - decision.threshold
+    maps = on_score_scale(heat_maps(model, crop), margin)
     heights = [2.7 * len(channels), 0.6 + 0.4 * len(decision.heads)]
-    figure = Figure((6.4, sum(heights) + 0.4), layout="constrained")
+    figure = Figure((6.4, sum(heights) + 0.7), layout="constrained")
     upper, lower = figure.subfigures(2, 1, squeeze=False, height_ratios=heights).flat
 
-    reach = max(np.abs(heat).max() for heat in maps) or 1
     rows = upper.subplots(len(channels), 2, squeeze=False)
-    for position, (name, image) in enumerate(images.items()):
+    for position, (name, planes) in enumerate(split_planes(crop, channels).items()):
         plain, heated = rows[position]
-        image = image[:3]  # A scene's fourth plane only marks the face.
-        shown = image.transpose(1, 2, 0).squeeze()
-        plain.imshow(shown, cmap="gray", vmin=0, vmax=255)
-        plain.set_title(name)
-        heated.imshow(image.mean(axis=0), cmap="gray", vmin=0, vmax=255)
+        image = planes[:3]  # A scene's fourth plane only marks the face.
+        plain.imshow(image.transpose(1, 2, 0).squeeze(), "gray", vmin=0, vmax=255)
+        plain.set_title(_TITLES.get(name, f"Its {name}"), fontsize=10)
+        heated.imshow(image.mean(axis=0), "gray", vmin=0, vmax=255)
         overlay = heated.imshow(
             maps[position % len(maps)],
-            cmap="RdBu",
-            vmin=-reach,
-            vmax=reach,
+            "RdBu",
+            vmin=-_REACH,
+            vmax=_REACH,
             alpha=0.7,
             extent=heated.images[0].get_extent(),
             interpolation="bilinear",
         )
-        heated.set_title(
-            f"What {name} adds" if len(maps) == len(channels) else "What all add"
-        )
+        heated.set_title("How each place looks", fontsize=10)
     for axes in rows.flat:
         axes.set_axis_off()
-    scale = upper.colorbar(overlay, ax=rows, shrink=0.6, ticks=[-reach, 0, reach])
-    scale.set_ticklabels(["attack", "0", "bona fide"])
+    scale = upper.colorbar(overlay, ax=rows, shrink=0.6, ticks=[-_REACH, 0, _REACH])
+    scale.set_ticklabels(["like an\nattack", "unclear", "like a real\nperson"])
     _draw_heads(lower.subplots(), model, decision, evidence.level)
     return figure
+
+
+def on_score_scale(maps: list[np.ndarray], margin: float) -> list[np.ndarray]:
+    """Smooth the maps, and make their mean the score's distance from its threshold."""
+    smooth = [
+        cv2.GaussianBlur(heat, (0, 0), 0.07 * len(heat)) * heat.size * len(maps)
+        for heat in maps
+    ]
+    return [heat + margin - np.mean([own.mean() for own in smooth]) for heat in smooth]
 
 
 def _draw_heads(
@@ -96,10 +109,9 @@ def _draw_heads(
         if (threshold := model.thresholds_.get(head, {}).get(level)) is not None:
             decides = " (decides)" * (head == model.head and len(decision.heads) > 1)
             margins.append(score - threshold)
-            labels.append(f"{head}{decides}: {score:.3g} against {threshold:.3g}")
+            labels.append(f"{head}{decides}: {score:.3g}, needs {threshold:.3g}")
     colours = [_ACCEPTED if margin >= 0 else _REJECTED for margin in margins]
     axes.barh(labels, margins, height=0.6, color=colours)
     axes.axvline(0, color="black", linewidth=1)
-    reach = 1.15 * max(map(abs, margins)) or 1
-    axes.set(xlim=(-reach, reach), xlabel="Score minus threshold")
+    axes.set(xlim=(-_REACH, _REACH), xlabel="How far the score is from the threshold")
     axes.invert_yaxis()

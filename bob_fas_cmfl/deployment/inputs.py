@@ -11,9 +11,10 @@ from bob_fas_cmfl.captures.folders import files_under
 from bob_fas_cmfl.captures.formats import is_photo_or_video
 from bob_fas_cmfl.captures.opening import open_capture
 from bob_fas_cmfl.captures.recording import Recording
+from bob_fas_cmfl.captures.uploads import is_upload
 from bob_fas_cmfl.channels import COLOUR
 from bob_fas_cmfl.databases.rows import read_manifest
-from bob_fas_cmfl.errors import PadError
+from bob_fas_cmfl.errors import CaptureError, PadError
 from bob_fas_cmfl.util.progress import say
 from bob_fas_cmfl.util.tables import is_table
 
@@ -29,34 +30,55 @@ class Input:
     fault: str = ""
 
 
+@dataclass(frozen=True)
+class Manifests:
+    """How to read manifests. Their subjects and classes are read if ``labelled``."""
+
+    directory: Path | None = None
+    group: str | None = None
+    labelled: bool = False
+
+
+def flattened(inputs: Iterable[Any]) -> Iterator[Any]:
+    """Yield each capture, and each item of anything else that can be iterated."""
+    for item in inputs:
+        is_one = isinstance(item, str | Mapping) or hasattr(item, "dtype")
+        if is_one or is_upload(item) or not isinstance(item, Iterable):
+            yield item
+        else:
+            yield from item
+
+
 def list_inputs(
     given: Iterable[Any],
-    directory: Path | None = None,
-    group: str | None = None,
-    labelled: bool = False,
+    colour_order: str | None = None,
+    manifests: Manifests | None = None,
 ) -> Iterator[Input]:
-    """Yield each capture, decoding no picture.
-
-    The options are for manifests, whose subjects and classes are read if ``labelled``.
-    """
+    """Yield each capture, decoding no picture. Manifests are read only if allowed."""
     for position, item in enumerate(given):
-        if isinstance(item, Input):
-            yield item
+        try:
+            source = open_capture(item, colour_order).source
+        except CaptureError as error:
+            yield Input(f"input {position}", None, fault=str(error))
             continue
-        capture = open_capture(item)
         parts = item if isinstance(item, Mapping) else {COLOUR: item}
-        if not isinstance(parts[COLOUR], str | os.PathLike):
-            yield Input(f"input {position}", capture.source)
+        if not all(isinstance(part, str | os.PathLike) for part in parts.values()):
+            yield Input(f"input {position}", source)
             continue
         name, paths = os.fspath(parts[COLOUR]), {c: Path(p) for c, p in parts.items()}
-        if paths[COLOUR].is_dir():
+        if os.path.isdir(name):
             yield from _in_folder(paths)
-        elif is_table(name):
-            if len(paths) > 1:
-                raise PadError(f"List the other channels' files in columns of {name}.")
-            yield from _in_manifest(paths[COLOUR], directory, group, labelled)
-        else:
+        elif not is_table(name):
             yield _recording(name, paths)
+        elif len(paths) > 1:
+            raise PadError(f"List the other channels' files in columns of {name}.")
+        elif manifests:
+            yield from _in_manifest(paths[COLOUR], manifests)
+        else:
+            fault = (
+                "it is no photo or video; to judge a manifest's captures, call score"
+            )
+            yield Input(name, None, fault=fault)
 
 
 def _recording(name: str, paths: Mapping[str, Path]) -> Input:
@@ -99,11 +121,9 @@ def _in_folder(folders: Mapping[str, Path]) -> Iterator[Input]:
         yield Input(str(root), None, fault="the folder holds no photo or video")
 
 
-def _in_manifest(
-    path: Path, directory: Path | None, group: str | None, labelled: bool
-) -> Iterator[Input]:
-    optional = ["subject", "attack_type"] if labelled else []
-    rows = read_manifest(path, directory, ["group"] if group else [], optional)
+def _in_manifest(path: Path, how: Manifests) -> Iterator[Input]:
+    group, optional = how.group, ["subject", "attack_type"] if how.labelled else []
+    rows = read_manifest(path, how.directory, ["group"] if group else [], optional)
     if not (chosen := [row for row in rows if row.group == (group or "")]):
         yield Input(str(path), None, fault=f"it lists no capture of {group}")
     for row in chosen:

@@ -31,6 +31,7 @@ from bob_fas_cmfl.networks.tensor_files import TensorFile, trained_method
 from bob_fas_cmfl.networks.timm_encoder import timm_weights
 from bob_fas_cmfl.networks.weights import CATALOGUE, Weights, WeightSet, locate
 from bob_fas_cmfl.parameters import Rule, TracksGivenParameters, enforce, one_of, whole
+from bob_fas_cmfl.simulation.views import Views
 from bob_fas_cmfl.training.batches import Rows, Selection, map_batches
 from bob_fas_cmfl.training.inference import InferenceCopies
 from bob_fas_cmfl.training.runtime import PRECISIONS, Runtime
@@ -133,6 +134,11 @@ class NeuralEstimator(
     def heads(self) -> tuple[str, ...]:
         """The names of the network's scores, in its order."""
         return (self.head,)
+
+    @property
+    def deciding_head(self) -> str:
+        """The head whose score is the estimator's."""
+        return self.head or self.heads[0]
 
     @property
     def head_channels(self) -> Sequence[str]:
@@ -270,8 +276,10 @@ class NeuralEstimator(
         return {k: v for k, v in parameters if k not in self.scoring_parameters}
 
     def simulated_attacks(self, X: Rows) -> Rows | None:
-        """Return attacks that are simulated from these bona fide faces, if it can."""
-        return None
+        """Return attacks simulated from bona fide faces of the head's channels."""
+        labels, seed = np.ones(len(X), int), self.random_state + 1
+        views = Views(X, labels, self.head_channels, 1, seed)
+        return Selection(views, np.flatnonzero(views.labels == 0)) or None
 
     def scoring_module(
         self, network: Any, channels: Sequence[str]
@@ -315,7 +323,7 @@ class NeuralEstimator(
 
     def decision_function(self, X: Rows) -> np.ndarray:
         """Return the chosen head's scores: log-odds, for most methods."""
-        return for_caller(X, self.head_scores(X)[self.head])
+        return for_caller(X, self.head_scores(X)[self.deciding_head])
 
     def predict_proba(self, X: Rows) -> np.ndarray:
         """Return N x 2, for attack and bona fide, with one half at the threshold.
@@ -334,8 +342,8 @@ class NeuralEstimator(
         return (self._margins(X) >= 0).astype(int)
 
     def _margins(self, X: Rows) -> np.ndarray:
-        scores = self.head_scores(X)[self.head]
-        own = self.thresholds_.get(self.head, {})
+        scores = self.head_scores(X)[self.deciding_head]
+        own = self.thresholds_.get(self.deciding_head, {})
         return scores - own.get("frame", self.network_.boundary)
 
     @torch_defaults()

@@ -23,7 +23,7 @@ from bob_fas_cmfl.networks.weights import Weights
 from bob_fas_cmfl.parameters import NOT_NEGATIVE, Rule, one_of, whole
 from bob_fas_cmfl.simulation.attacks import FAMILIES
 from bob_fas_cmfl.simulation.views import Views
-from bob_fas_cmfl.training.batches import Rows, Selection, embed_all
+from bob_fas_cmfl.training.batches import embed_all
 from bob_fas_cmfl.training.loop import Schedule, train
 from bob_fas_cmfl.training.runtime import Runtime
 
@@ -88,12 +88,6 @@ class DinoEstimator(TrainedEstimator):
             nn.init.zeros_(parameter)  # The weight decay keeps the minimum near there.
         how = (self.schedule(), Runtime.choose(self.device, "float32"), self.verbose)
         return train(objective, features, labels, *how)
-
-    def simulated_attacks(self, X: Rows) -> Rows | None:
-        if SCENE not in self.channels:
-            return None
-        views = Views(X, np.ones(len(X), int), self.channels, 1, self.random_state + 1)
-        return Selection(views, np.flatnonzero(views.labels == 0)) or None
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

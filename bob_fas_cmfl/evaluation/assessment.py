@@ -10,10 +10,15 @@ import numpy as np
 import pandas as pd
 
 from bob_fas_cmfl.errors import PadError
+from bob_fas_cmfl.evaluation import policy
 from bob_fas_cmfl.evaluation.intervals import DRAWS, MIN_SUBJECTS, Estimate
 from bob_fas_cmfl.evaluation.rates import (
     RATES,
+    UNDECIDED,
     OperatingPoint,
+    decide_captures,
+    decision_rates,
+    failures_rejected,
     settle_criterion,
     video_means,
 )
@@ -48,22 +53,24 @@ Figures = dict[str, Figure]
 
 
 class Level:
-    """A run's figures for one unit: frames, or each capture's mean."""
+    """A run's figures for each frame."""
 
     def __init__(self, tables: dict[str, pd.DataFrame], criterion: str) -> None:
         self.tables = tables
         self.point = OperatingPoint(tables, criterion, draws=DRAWS)
         self.threshold = self.point.threshold
         self.fixed = {n: OperatingPoint(tables, f"bpcer{n}") for n in FIXED_APCERS}
-        self.figures = {group: dict(self._figures(group)) for group in tables}
+
+    @cached_property
+    def figures(self) -> dict[str, Figures]:
+        """Each group's figures by name."""
+        return {group: dict(self._figures(group)) for group in self.tables}
 
     def _figures(self, group: str) -> Iterator[tuple[str, Figure]]:
         trials = self.point.trials(group)
-        for name, rate in self.point.rates(group).items():
-            label = RATES.get(name) or f"APCER of {name.partition('/')[2]}"
-            yield name, Figure(label, rate, "dev")
         if self.threshold is not None:
-            yield from self._with_failures(self.tables[group], self.threshold)
+            for name, rate in self._rates(group, self.threshold).items():
+                yield name, Figure(_label(name), rate, "dev")
         for n, point in self.fixed.items():
             if point.threshold is not None:
                 yield from _at_fixed_apcer(trials.rates(point.threshold), n)
@@ -71,15 +78,34 @@ class Level:
             yield "eer", Figure("EER", eer, group)
             yield "auc", Figure("AUC", auc, None)
 
-    def _with_failures(
-        self, table: pd.DataFrame, threshold: float
-    ) -> Iterator[tuple[str, Figure]]:
-        rejecting = table.assign(score=table.score.fillna(-np.inf))
-        lowest = max(threshold, -sys.float_info.max)
-        for name, rate in Trials(rejecting, draws=DRAWS).rates(lowest).items():
-            if name in RATES:
-                label = f"{RATES[name]}, failures rejected"
-                yield f"failures_rejected/{name}", Figure(label, rate, "dev")
+    def _rates(self, group: str, threshold: float) -> dict[str, Estimate]:
+        table, lowest = self.tables[group], max(threshold, -sys.float_info.max)
+        rejecting = Trials(table.assign(score=table.score.fillna(-np.inf)), draws=DRAWS)
+        return {**self.point.rates(group), **failures_rejected(rejecting.rates(lowest))}
+
+
+class CaptureLevel(Level):
+    """A run's figures for each capture. Its rates count decisions, as ``score``'s."""
+
+    def __init__(self, frames: Level, criterion: str) -> None:
+        super().__init__(
+            {g: video_means(t) for g, t in frames.tables.items()}, criterion
+        )
+        thresholds = {"frame": frames.threshold, "video": self.threshold}
+        self.tables = {
+            group: decide_captures(table, thresholds)
+            for group, table in frames.tables.items()
+        }
+
+    def _rates(self, group: str, threshold: float) -> dict[str, Estimate]:
+        return decision_rates(self.tables[group], DRAWS)
+
+
+def _label(name: str) -> str:
+    kind, _, detail = name.partition("/")
+    if kind == "failures_rejected":
+        return f"{RATES[detail]}, failures rejected"
+    return {**RATES, **UNDECIDED}.get(name) or f"APCER of {detail}"
 
 
 def _at_fixed_apcer(rates: dict[str, Estimate], n: int) -> Iterator[tuple[str, Figure]]:
@@ -98,13 +124,14 @@ class Assessment:
         #: The group that a report leads with.
         self.group = list(run.tables)[-1]
         self.criterion = self._settled(criterion or run.record.get("criterion"))
-        videos = {group: video_means(table) for group, table in run.tables.items()}
-        self.has_videos = any(len(videos[g]) < len(run.tables[g]) for g in videos)
         frames = Level(run.tables, self.criterion)
-        self.levels = {
-            "frame": frames,
-            "video": Level(videos, self.criterion) if self.has_videos else frames,
-        }
+        captures = CaptureLevel(frames, self.criterion)
+        self.levels = {"frame": frames, "video": captures}
+        #: Whether the figures for captures say anything that those for frames do not.
+        self.has_two_levels = any(
+            len(own) < len(run.tables[group]) or (own.decision == policy.RETAKE).any()
+            for group, own in captures.tables.items()
+        )
 
     def _settled(self, criterion: str | None) -> str:
         dev = self.run.tables.get("dev")
@@ -177,8 +204,8 @@ class Assessment:
         if videos.threshold is None:
             return []
         table = videos.tables[self.group]
-        accepted = table[~table.is_bonafide & (table.score >= videos.threshold)]
-        rejected = table[table.is_bonafide & (table.score < videos.threshold)]
+        accepted = table[~table.is_bonafide & (table.decision == policy.BONA_FIDE)]
+        rejected = table[table.is_bonafide & (table.decision == policy.ATTACK)]
         return [
             {
                 "capture": row.video_key,

@@ -1,6 +1,7 @@
 """The one way from dev's threshold to error rates, for runs, grids and reports."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
@@ -10,8 +11,10 @@ import pandas as pd
 from bob.measure import eer_threshold
 from bob.pad.base.error_utils import calc_threshold
 
+from bob_fas_cmfl.captures.quality import FLAWS
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.evaluation.intervals import Estimate
+from bob_fas_cmfl.evaluation.policy import ATTACK, BONA_FIDE, ERROR, decide
 from bob_fas_cmfl.evaluation.trials import Trials
 
 _CRITERION = re.compile(r"eer|min-hter|[ab]pcer[1-9]\d*|far(=0?\.\d+)?")
@@ -23,6 +26,10 @@ RATES = {
     "bpcer": "BPCER",
     "acer_worst": "ACER, worst",
     "hter": "HTER, pooled",
+}
+UNDECIDED = {
+    "undecided/bonafide": "Undecided, bona fide",
+    "undecided/attack": "Undecided, attacks",
 }
 
 
@@ -73,9 +80,61 @@ def choose_threshold(
 
 def video_means(table: pd.DataFrame, column: str = "score") -> pd.DataFrame:
     """Return one row for each capture, with the mean of its scored frames."""
+    return _by_capture(table)[[column]].mean()
+
+
+def _by_capture(table: pd.DataFrame) -> Any:
     keys = ["video_key", "claimed_id", "is_bonafide", "pai"]
-    captures = table.groupby(keys, as_index=False, observed=True, sort=False)
-    return captures[[column]].mean()
+    return table.groupby(keys, as_index=False, observed=True, sort=False)
+
+
+def decide_captures(
+    table: pd.DataFrame, thresholds: Mapping[str, float | None]
+) -> pd.DataFrame:
+    """Return each capture's mean, with the ``decision`` that ``score`` would make.
+
+    ``thresholds`` has the one for a ``frame``, and the one for a ``video``.
+    """
+    frame, video = (thresholds[level] for level in ("frame", "video"))
+    flaws = table.flaw if "flaw" in table else pd.Series("", table.index)
+    numbers = _by_capture(table).ngroup()
+    captures: dict[int, tuple[list[float], list[str]]] = defaultdict(lambda: ([], []))
+    for number, score, flaw in zip(numbers, table.score, flaws, strict=True):
+        captures[number][0].append(score)
+        captures[number][1].append(flaw if flaw in FLAWS else "")
+
+    def decision(scores: list[float], flaws: list[str]) -> str:
+        own = video if len(scores) > 1 else frame
+        if own is None or frame is None:
+            return ERROR
+        return decide(scores, flaws, own, frame).decision
+
+    decisions = [decision(*frames) for frames in captures.values()]
+    return video_means(table).assign(decision=decisions)
+
+
+def decision_rates(captures: pd.DataFrame, draws: int = 0) -> dict[str, Estimate]:
+    """Return the rates among the decided captures, and the shares of the others."""
+
+    def rates(values: Mapping[str, float], otherwise: float) -> dict[str, Estimate]:
+        scores = captures.decision.map(values).fillna(otherwise)
+        return Trials(captures.assign(score=scores), draws=draws).rates(0)
+
+    found = rates({BONA_FIDE: 1, ATTACK: -1}, np.nan)
+    found |= failures_rejected(rates({BONA_FIDE: 1}, -1))
+    for name, own, decided in (
+        ("bonafide", "bpcer", 1),
+        ("attack", "apcer_pooled", -1),
+    ):
+        # With these scores, a class's errors are its undecided captures.
+        errors = rates(dict.fromkeys((BONA_FIDE, ATTACK), decided), -decided)
+        found |= {f"undecided/{name}": errors[own]} if own in errors else {}
+    return found
+
+
+def failures_rejected(rates: Mapping[str, Estimate]) -> dict[str, Estimate]:
+    """Name the main rates as those in which whatever is undecided is rejected."""
+    return {f"failures_rejected/{n}": rate for n, rate in rates.items() if n in RATES}
 
 
 class OperatingPoint:

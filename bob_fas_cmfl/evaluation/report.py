@@ -16,6 +16,7 @@ from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.evaluation import plots
 from bob_fas_cmfl.evaluation.assessment import Assessment, Figure, Figures, as_json
 from bob_fas_cmfl.evaluation.intervals import CONFIDENCE
+from bob_fas_cmfl.evaluation.rates import UNDECIDED
 from bob_fas_cmfl.evaluation.score_files import ScoredRun
 from bob_fas_cmfl.evaluation.tables import Table
 from bob_fas_cmfl.util.files import write_text
@@ -25,6 +26,7 @@ from bob_fas_cmfl.util.ownership import FIGURES, PAGE
 FaceFinder = Callable[[Path, Sequence[str]], Mapping[str, bytes]]
 
 MAX_RUNS = 21
+_UNITS = {"frame": "frame", "video": "capture"}
 _HEADLINE = ("apcer_worst", "apcer_pooled", "bpcer", "acer_worst", "hter", "eer", "auc")
 
 
@@ -53,8 +55,8 @@ class Report:
 
     @property
     def levels(self) -> list[str]:
-        """The units that differ: a photo's one frame is its whole capture."""
-        return ["frame", "video"][: 1 + any(run.has_videos for run in self.runs)]
+        """The units that differ. A flawless photo's one frame is its whole capture."""
+        return ["frame", "video"][: 1 + any(run.has_two_levels for run in self.runs)]
 
     def notes(self) -> list[str]:
         """Return what the files cannot show."""
@@ -68,19 +70,24 @@ class Report:
         """Return a column for each run."""
         runs = [run for run in self.runs if group in run.run.tables]
         columns = {run.name: run.levels[level].figures[group] for run in runs}
-        failed = any(run.run.tables[group].score.isna().any() for run in runs)
+        failed = any(run.run.tables[group].score.isna().any() for run in runs) or any(
+            name in UNDECIDED and figure.estimate.value
+            for figures in columns.values()
+            for name, figure in figures.items()
+        )
 
         def is_shown(name: str) -> bool:
             if name.startswith("failures_rejected/"):
                 return failed and (not headline or name.endswith("/bpcer"))
-            return not headline or name in _HEADLINE
+            return not headline or name in (*_HEADLINE, *UNDECIDED)
 
-        return _figure_table(f"{group.capitalize()}, per {level}", columns, is_shown)
+        title = f"{group.capitalize()}, per {_UNITS[level]}"
+        return _figure_table(title, columns, is_shown)
 
     def differences(self, level: str) -> Table:
         """Return a column for each pair."""
         columns = {f"{a.name} minus {b.name}": a.minus(b, level) for a, b in self.pairs}
-        return _figure_table(f"Per {level}", columns, _HEADLINE.__contains__)
+        return _figure_table(f"Per {_UNITS[level]}", columns, _HEADLINE.__contains__)
 
     def failures(self) -> Table:
         """Return a row for each class of each group."""

@@ -103,6 +103,7 @@ def read_scores(path: Path) -> pd.DataFrame:
     # Without frame_id, finalize-scores has averaged the score, but not the heads'.
     if "frame_id" in cells:
         texts["frame_id"] = cells.frame_id
+        texts |= {"flaw": cells.flaw} if "flaw" in cells else {}
         scores += head_columns(cells).values() if "pai" in cells else ()
     table = pd.DataFrame({n: _in_file_order(t) for n, t in texts.items()})
     table["is_bonafide"] = is_bonafide

@@ -16,6 +16,7 @@ from bob_fas_cmfl.cache.keys import code_key, digest, encoder_key, file_state, m
 from bob_fas_cmfl.cache.models import CachedModel
 from bob_fas_cmfl.cache.store import Cache, Columns
 from bob_fas_cmfl.captures.faces import Face, FaceArray
+from bob_fas_cmfl.captures.quality import first_flaw
 from bob_fas_cmfl.channels import COLOUR
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.estimators.base import NeuralEstimator
@@ -193,6 +194,7 @@ class Classifier:
                 failure=frame.data.failure(self.scoring_channels) or "",
                 crops=frame.data.store,
                 **{name: float(columns[name][row]) for name in heads},
+                flaw=first_flaw(frame.data.quality.flaws, self.scoring_channels),
             )
             for row, frame in enumerate(frames)
         ]
@@ -204,7 +206,7 @@ class Classifier:
             self.load()
             (network,) = self._for_stage("scoring")
             attacks = faces and network.simulated_attacks(
-                FaceArray(faces, self.channels)
+                FaceArray(faces, self.scoring_channels)
             )
             return {
                 "score": network.decision_function(attacks) if attacks else np.empty(0)
@@ -230,7 +232,7 @@ class Classifier:
             heads = last.head_scores(faces, self._memory(faces))
             columns |= {HEAD_PREFIX + head: scores for head, scores in heads.items()}
             if method == "decision_function":
-                return {**columns, "score": heads[last.head]}
+                return {**columns, "score": heads[last.deciding_head]}
         channels = self.scoring_channels
         if usable := [i for i, face in enumerate(faces) if not face.failure(channels)]:
             X: Rows = FaceArray([faces[i] for i in usable], channels)

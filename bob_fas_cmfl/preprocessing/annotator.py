@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,15 @@ from bob_fas_cmfl.util.threads import torch_defaults, torch_threads
 # In MTCNN's order. Left and right are the subject's for eyes, as in Bob.
 MOUTH = ("mouthleft", "mouthright")
 _POINTS = ("reye", "leye", "nose", *MOUTH)
+# Smaller faces than this share of the largest one's area are in the background.
+_COUNTED_AREA = 1 / 4
+
+
+class Detection(NamedTuple):
+    """A face's landmarks, and the probability that they are an upright face's."""
+
+    landmarks: Landmarks
+    confidence: float
 
 
 class FaceAnnotator(FrameTransformer):
@@ -57,8 +66,11 @@ class FaceAnnotator(FrameTransformer):
         supplied = frame.landmarks or {}
         if has_eyes(supplied) and (has_mouth(supplied) or not self.needs_mouth):
             landmarks = {**_box_around_eyes(supplied), **supplied}
-        elif found := _largest_face(frame.images[COLOUR]):
-            landmarks = dict(found)
+        elif found := detect_faces(frame.images[COLOUR]):
+            landmarks = dict(found[0].landmarks)
+            areas = np.array([_box_sides(face.landmarks).prod() for face in found])
+            count = int((areas >= _COUNTED_AREA * areas[0]).sum())
+            frame = replace(frame, face_count=count, confidence=found[0].confidence)
         else:
             return frame.failed("no face found")
         if (side := _box_sides(landmarks).min()) < self.min_face_size:
@@ -110,16 +122,22 @@ def _mtcnn() -> Any:
     return mtcnn
 
 
-def _largest_face(image: np.ndarray) -> Landmarks | None:
+def detect_faces(image: np.ndarray, exhaustive: bool = False) -> list[Detection]:
+    """Return an H x W x 3 image's faces, the largest first.
+
+    Unless the search is ``exhaustive``, it can miss those of under half that size.
+    """
     # Landmarks' last digits vary with the number of cores, and training amplifies one
     # changed pixel. So every worker uses one.
     with torch_threads(1), torch_defaults():
-        face = _mtcnn().largest_face(image)
-    if face is None:
-        return None
-    (left, top, right, bottom), points = (array.tolist() for array in face)
+        faces = _mtcnn().find_faces(image, exhaustive)
+    return [Detection(_named(box, points), float(p)) for box, points, p in faces]
+
+
+def _named(box: np.ndarray, points: np.ndarray) -> Landmarks:
+    left, top, right, bottom = box.tolist()
     return {
         "topleft": (top, left),
         "bottomright": (bottom, right),
-        **{name: (y, x) for name, (x, y) in zip(_POINTS, points, strict=True)},
+        **{name: (y, x) for name, (x, y) in zip(_POINTS, points.tolist(), strict=True)},
     }

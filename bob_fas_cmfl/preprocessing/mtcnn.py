@@ -10,7 +10,7 @@ Boxes are rows of left, top, right and bottom, in pixels that count from 1.
 
 from collections.abc import Iterator
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -32,6 +32,10 @@ _FIRST_LOOK = 0.4
 _CHUNK = 256
 # The least probability of a face that the first network, and the other two, accept.
 _PROPOSAL_THRESHOLD, _ACCEPTANCE_THRESHOLD = 0.6, 0.7
+# The least probability for any face but the largest, since patterns can reach 0.7.
+_BYSTANDER_THRESHOLD = 0.9
+# Hardly any face that is upside down gets a higher probability than this.
+_SURELY_UPRIGHT = 0.9999
 # The overlap at which boxes count as one: within a level, and otherwise.
 _LEVEL_OVERLAP, _OVERLAP = 0.5, 0.7
 
@@ -43,24 +47,36 @@ def _networks() -> list[Any]:
     return [network.to(memory_format=torch.channels_last) for network in networks]
 
 
+class Found(NamedTuple):
+    """A box, five points as (x, y), and the probability that they are a face's."""
+
+    box: np.ndarray
+    points: np.ndarray
+    confidence: float
+
+
 @torch.inference_mode()
-def largest_face(image: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-    """Return the box, and five points as (x, y): the eyes, nose and mouth's corners."""
+def find_faces(image: np.ndarray, exhaustive: bool = False) -> list[Found]:
+    """Return the faces, the largest first. ``exhaustive`` searches every level.
+
+    The points are the eyes, the nose and the mouth's corners.
+    """
     windows = list(_window_sizes(min(image.shape[:2])))
     if not windows:
-        return None
-    search, face = _Search(image), None
+        return []
+    search = _Search(image)
+    faces: list[Found] = []
     enough = _FIRST_LOOK * min(image.shape[:2])
     for window in reversed(windows):
         search.propose(window)
-        if window <= enough or window == windows[0]:
-            face = search.largest() or face
-            enough = (
-                np.min(face[0][2:] - face[0][:2]) * _FINEST_RELEVANT if face else window
-            )
-            if face and window <= enough:
+        if (window <= enough and not exhaustive) or window == windows[0]:
+            faces = search.faces() or faces
+            sides = faces[0].box[2:] - faces[0].box[:2] if faces else None
+            enough = window if sides is None else sides.min() * _FINEST_RELEVANT
+            if faces and window <= enough:
                 break
-    return face
+    others = [face for face in faces[1:] if face.confidence > _BYSTANDER_THRESHOLD]
+    return [search.doubted_if_upside_down(face) for face in faces[:1] + others]
 
 
 def _window_sizes(shorter_side: int) -> Iterator[float]:
@@ -104,7 +120,7 @@ class _Search:
         kept = _distinct(boxes, found[:, 4], _LEVEL_OVERLAP)
         self.proposals = np.concatenate([found[kept], self.proposals])
 
-    def largest(self) -> tuple[np.ndarray, np.ndarray] | None:
+    def faces(self) -> list[Found]:
         """Pass the proposals through the refining and the output network."""
         found = self.proposals[
             _distinct(self.proposals[:, :4], self.proposals[:, 4], _OVERLAP)
@@ -112,17 +128,30 @@ class _Search:
         boxes = _squared(_shifted(found[:, :4], found[:, 5:], margin=0))
         boxes, verdicts = self._accepted(1, boxes, 24)
         if not len(boxes):
-            return None
+            return []
         kept = _distinct(boxes, verdicts[:, -1], _OVERLAP)
         boxes = _squared(_shifted(boxes[kept], verdicts[kept, :4]))
         boxes, verdicts = self._accepted(2, boxes, 48)
         if not len(boxes):
-            return None
+            return []
         faces = _shifted(boxes, verdicts[:, :4])
         kept = np.array(_unnested(faces, verdicts[:, -1]))
-        best = kept[np.argmax(np.prod(faces[kept, 2:] - faces[kept, :2], axis=1))]
-        corner, sides = boxes[best, :2], boxes[best, 2:] - boxes[best, :2] + 1
-        return faces[best], verdicts[best, 4:14].reshape(2, 5).T * sides + corner - 1
+        areas = np.prod(faces[kept, 2:] - faces[kept, :2], axis=1)
+        corners, sides = boxes[:, None, :2], boxes[:, None, 2:] - boxes[:, None, :2] + 1
+        shares = verdicts[:, 4:14].reshape(-1, 2, 5).transpose(0, 2, 1)
+        points = shares * sides + corners - 1
+        largest_first = kept[np.argsort(-areas, kind="stable")]
+        return [Found(faces[i], points[i], verdicts[i, -1]) for i in largest_first]
+
+    def doubted_if_upside_down(self, face: Found) -> Found:
+        """Take away the confidence in a face that looks more like one when turned."""
+        if face.confidence > _SURELY_UPRIGHT:
+            return face
+        region = _squared(face.box[None]).astype(int).clip(0, np.tile(self.size, 2))
+        picture = self._shrunk(region, 48, 48)
+        both = _networks()[2](torch.cat([picture, picture.flip(2, 3)]))
+        doubt, doubt_if_turned = both[-1][:, 0].tolist()
+        return face._replace(confidence=0.0) if 4 * doubt_if_turned < doubt else face
 
     def _accepted(
         self, stage: int, boxes: np.ndarray, side: int

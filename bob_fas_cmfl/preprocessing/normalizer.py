@@ -8,12 +8,10 @@ from typing import Any
 import numpy as np
 
 from bob_fas_cmfl.captures.capture import Frame, Landmarks
-from bob_fas_cmfl.channels import COLOUR, DEPTH
-from bob_fas_cmfl.errors import PadError
+from bob_fas_cmfl.channels import COLOUR, DEPTH, has_reading
+from bob_fas_cmfl.errors import CaptureError, PadError
 from bob_fas_cmfl.parameters import POSITIVE
 from bob_fas_cmfl.preprocessing.base import FrameTransformer
-
-_NO_READING = 65535
 
 
 class MADNormalizer(FrameTransformer):
@@ -24,11 +22,11 @@ class MADNormalizer(FrameTransformer):
     scaled in the same way.
 
     * Holes are left out of the statistics and become 0. They are NaN, infinite,
-      negative or 0 values, also 1 in integer images, and 65535 in integer depth.
+      negative or 0 values, also 1 in integer images, and 65535 in depth.
     * If the MAD is 0, as on a flat print, the result is the formula's limit: 127 at
       the median, 0 for anything nearer and 255 for anything farther.
     * Only the part of the box inside the frame counts. If it has no reading, the
-      channel fails.
+      channel fails. So does 8-bit depth that is 255 on most of the face.
 
     Parameters
     ----------
@@ -57,10 +55,7 @@ class MADNormalizer(FrameTransformer):
     ) -> np.ndarray:
         """Return an H x W depth image in 8 bits. Without a face box, all counts."""
         self.check()
-        scaled = self._scale(DEPTH, depth, _face_box(landmarks) if landmarks else ())
-        if scaled is None:
-            raise PadError("The depth image has no valid reading on the face.")
-        return scaled
+        return self._scale(DEPTH, depth, _face_box(landmarks) if landmarks else ())
 
     def transform_frame(self, frame: Frame) -> Frame:
         """Return the frame with every channel in 8 bits."""
@@ -69,26 +64,25 @@ class MADNormalizer(FrameTransformer):
         for name, image in list(frame.images.items()):
             if name == COLOUR or (name != DEPTH and image.dtype == np.uint8):
                 continue
-            scaled = self._scale(name, image, _face_box(frame.landmarks))
-            if scaled is None:
-                frame = frame.failed(f"no valid {name} on the face", name)
-            else:
+            try:
+                scaled = self._scale(name, image, _face_box(frame.landmarks))
                 frame = replace(frame, images={**frame.images, name: scaled})
+            except CaptureError as error:
+                frame = frame.failed(str(error), name)
         return frame
 
     def _scale(
         self, channel: str, image: np.ndarray, box: tuple[slice, ...]
-    ) -> np.ndarray | None:
-        if image.dtype.kind == "f":
-            # In metres, a face at arm's length is below 1.
-            valid = np.isfinite(image) & (image > 0)
-        else:
-            valid = image > 1
-            if channel == DEPTH:  # In infrared, this is a bright spot.
-                valid &= image != _NO_READING
+    ) -> np.ndarray:
+        valid = has_reading(image, channel)
         readings = image[box][valid[box]].astype(np.float64)
         if not readings.size:
-            return None
+            raise CaptureError(f"no valid {channel} on the face")
+        if image.dtype == np.uint8 and np.median(readings) == 255:
+            raise CaptureError(
+                f"the {channel} file is saturated, with 255 on most of the face; save "
+                "the distances as a 16-bit PNG"
+            )
         median = np.median(readings)
         reach = self.deviations * np.median(np.abs(readings - median))
         offsets = image[valid].astype(np.float64) - median

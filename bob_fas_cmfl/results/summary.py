@@ -12,7 +12,10 @@ from bob_fas_cmfl.databases.base import POOLED
 from bob_fas_cmfl.evaluation.rates import (
     DEFAULT_FAR,
     RATES,
+    UNDECIDED,
     OperatingPoint,
+    decide_captures,
+    decision_rates,
     settle_criterion,
     video_means,
 )
@@ -44,6 +47,15 @@ class Summary:
         point = OperatingPoint(tables, self.criterion)
         self.threshold = point.threshold
         self.rates = {group: point.values(group) for group in tables}
+        means = {group: video_means(table) for group, table in tables.items()}
+        video = OperatingPoint(means, self.criterion).threshold
+        self.capture_rates = {
+            group: {name: rate.value for name, rate in decision_rates(captures).items()}
+            for group, table in (tables.items() if video is not None else ())
+            for captures in [
+                decide_captures(table, {"frame": self.threshold, "video": video})
+            ]
+        }
         self.heads = {
             head: own
             for head, column in head_columns(tables.get("dev", pd.DataFrame())).items()
@@ -76,6 +88,7 @@ class Summary:
             "criterion": self.criterion,
             "threshold": self.threshold,
             "rates": self.rates,
+            "capture_rates": self.capture_rates,
         }
 
     def report(self) -> str:
@@ -94,6 +107,9 @@ class Summary:
                 f"({self.criterion} on dev). Failed frames count in no rate."
             )
         yield _layout([self._group_row(group) for group in self.tables])
+        if self.capture_rates:
+            yield "Rates among the captures that bob pad score would decide on:"
+            yield _layout([_capture_row(*own) for own in self.capture_rates.items()])
 
         group, table = list(self.tables.items())[-1]
         if self.heads and (len(self.heads) > 1 or len(scored_types(table)) > 1):
@@ -168,6 +184,12 @@ class Summary:
         if "dev" in self.tables or "eval" in self.tables:
             lines += ["For intervals and plots:", f"  {shlex.join(report)}"]
         return "\n".join(lines)
+
+
+def _capture_row(group: str, rates: Mapping[str, float]) -> dict[str, str]:
+    labels = {**RATES, **UNDECIDED}.items()
+    cells = {label.replace(", ", "\n"): _shown(rates.get(n)) for n, label in labels}
+    return {"": group, **cells}
 
 
 def _head_row(head: str, rates: Mapping[str, Any]) -> dict[str, str]:

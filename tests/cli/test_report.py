@@ -87,7 +87,10 @@ def test_a_worked_example(tmp_path):
     assert frame["failures_rejected/bpcer"] == 3 / 6
     assert frame["failures_rejected/apcer_worst"] == 2 / 4
     assert frame["auc"] == 8.5 / 12
-    assert (video["bpcer"], video["apcer_pooled"]) == (1 / 2, 1 / 2)
+    assert (video["bpcer"], video["apcer_pooled"]) == (1 / 2, 1 / 1)
+    # Half of a4's frames are too few.
+    assert (video["undecided/bonafide"], video["undecided/attack"]) == (1 / 3, 1 / 2)
+    assert video["failures_rejected/apcer_pooled"] == 1 / 2
     assert video["failures_rejected/bpcer"] == 2 / 3
     assert run["failures"]["eval"] == {
         "bona fide": {

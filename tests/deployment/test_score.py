@@ -9,6 +9,7 @@ from PIL import Image
 from torch import nn
 
 from bob_fas_cmfl import CMFL, Detector, PadError, TorchEstimator, load_model, score
+from bob_fas_cmfl.deployment.explanation import on_score_scale
 from bob_fas_cmfl.deployment.heat_maps import heat_maps
 from bob_fas_cmfl.deployment.inputs import list_inputs
 
@@ -269,6 +270,14 @@ def test_cmfls_heat_adds_up_to_its_score(head):
     assert heat + layer.bias.item() == pytest.approx(
         model.decision_function([crop])[0], abs=1e-4
     )
+
+
+def test_a_pictures_colours_average_to_the_margin_on_any_scale():
+    heat = np.zeros((16, 16), np.float32)
+    heat[3, 4] = 1
+    (faint,), (strong,) = (on_score_scale([heat * k], -2) for k in (0.1, 1))
+    assert [faint.mean(), strong.mean()] == pytest.approx([-2, -2], abs=1e-4)
+    assert strong[3, 4] + 2 == pytest.approx(10 * (faint[3, 4] + 2), rel=1e-3)
 
 
 def test_a_folders_scan_reads_what_it_can_and_names_the_rest(model, tmp_path):

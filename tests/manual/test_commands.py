@@ -85,6 +85,7 @@ def test_the_commands_of_a_page_run_in_order(page, home, tmp_path, monkeypatch):
     for name, *words in runnable(page):
         trains = name in ("vanilla-pad", "benchmark")
         small = sets(*SMALL, "frames__count=1") if trains else []
+        small += ["--force"] * (name == "recalibrate")  # This model is random.
         # An absolute path on a page must not reach this machine's own folders.
         inside = [f"{tmp_path}{w}" if w.startswith("/") else w for w in words]
         assert bob_pad(name, *inside, *small).output
