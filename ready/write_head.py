@@ -6,4 +6,5 @@ from bob_fas_cmfl import load_model
 from bob_fas_cmfl.estimators.model_file import READY, write_model
 from bob_fas_cmfl.util.ownership import MODEL
 
-write_model(load_model(sys.argv[1]), READY, MODEL, with_backbone=False)
+model = load_model(sys.argv[1])
+write_model(model, READY, MODEL, {**model.preprocessing_, "checks_shape": True})

@@ -44,6 +44,8 @@ class Frame:
     face_count, confidence
         How many faces of a similar size there are, and the probability that the
         landmarks are those of an upright face.
+    pixel_size
+        The metres that a pixel spans for each unit of depth, if the camera is known.
     """
 
     index: int
@@ -54,6 +56,7 @@ class Frame:
     landmarks_before_crop: Landmarks | None = None
     face_count: int = 1
     confidence: float = 1.0
+    pixel_size: float | None = None
 
     def failed(self, reason: str, channel: str | None = None) -> Frame:
         """Return the frame without ``channel``, or without any, noting the reason."""
@@ -101,6 +104,11 @@ class Source(ABC):
     @abstractmethod
     def channels(self) -> tuple[str, ...]:
         """The channels that the frames should have."""
+
+    @property
+    def named_channels(self) -> tuple[str, ...]:
+        """Those of them that the user gave, and that are not just inside a file."""
+        return self.channels
 
     @abstractmethod
     def indices(self) -> Sequence[int]:

@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
-from bob_fas_cmfl.captures import arrays, heif, photos, videos
+from bob_fas_cmfl.captures import arrays, heif, photos, realsense, videos
 from bob_fas_cmfl.captures.stream import Stream, check_size, reading
 from bob_fas_cmfl.captures.view import Picture
+from bob_fas_cmfl.channels import COLOUR
 from bob_fas_cmfl.errors import CaptureError
 from bob_fas_cmfl.util.progress import say
 
@@ -22,6 +24,7 @@ _SUFFIXES: dict[str, type[Stream]] = {
     **dict.fromkeys(heif.SUFFIXES, heif.HeifStream),
     **dict.fromkeys(videos.SUFFIXES, videos.VideoStream),
     **dict.fromkeys(arrays.SUFFIXES, arrays.ArrayStream),
+    **dict.fromkeys(realsense.SUFFIXES, realsense.RealSenseStream),
 }
 FRAME_SUFFIXES = (*photos.SUFFIXES, *heif.SUFFIXES, ".npy")
 _SIGNATURE_BYTES = 600
@@ -34,7 +37,17 @@ def is_photo_or_video(path: Path) -> bool:
         reader = reader or (reader_by_content(path) if path.is_file() else None)
     except CaptureError:
         return False
-    return reader in _SIGNATURES
+    return reader not in (None, arrays.ArrayStream)
+
+
+def holds_depth(path: Path) -> bool:
+    """Say whether a colour file has depth inside. Other kinds are not even opened."""
+    suffix = getattr(path, "suffix", "").lower()
+    try:
+        may_hold = suffix in (*heif.SUFFIXES, *realsense.SUFFIXES)
+        return may_hold and open_stream(path, COLOUR).has_depth()
+    except CaptureError:  # It is reported where the file is read.
+        return suffix in realsense.SUFFIXES
 
 
 def open_stream(path: Path, channel: str) -> Stream:
@@ -51,18 +64,17 @@ def open_stream(path: Path, channel: str) -> Stream:
             f"{path} is of no kind that can be read; convert it to one of "
             + " ".join(_SUFFIXES)
         )
-    if reader is videos.VideoStream:
+    if reader in (videos.VideoStream, realsense.RealSenseStream):
         status = path.stat()
-        return _video(
-            path, channel, (status.st_ino, status.st_size, status.st_ctime_ns)
-        )
+        state = status.st_ino, status.st_size, status.st_ctime_ns
+        return _kept(reader, path, channel, state)
     return reader(path, channel)
 
 
 @lru_cache(maxsize=16)
-def _video(path: Path, channel: str, file_state: object) -> Stream:
+def _kept(reader: Any, path: Path, channel: str, file_state: object) -> Stream:
     """Keep a video's reader, so that counting and reading scan the file only once."""
-    return videos.VideoStream(path, channel)
+    return reader(path, channel)
 
 
 def reader_by_content(path: Path) -> type[Stream] | None:

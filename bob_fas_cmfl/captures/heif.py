@@ -1,10 +1,15 @@
 """HEIC and AVIF photos, as phones write them."""
 
+import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
+import cv2
 import numpy as np
 from PIL import Image
+from PIL.ExifTags import IFD
+from PIL.ExifTags import Base as Tag
 
 from bob_fas_cmfl.captures import colour
 from bob_fas_cmfl.captures.photos import channel_pixels
@@ -12,13 +17,18 @@ from bob_fas_cmfl.captures.stated_length import check_complete
 from bob_fas_cmfl.captures.stream import Stream, check_size, reading
 from bob_fas_cmfl.captures.view import Picture
 from bob_fas_cmfl.channels import COLOUR
+from bob_fas_cmfl.errors import CaptureError
 
 SUFFIXES = (".heic", ".heif", ".hif", ".avif")
 SIGNATURE = rb"....ftyp(?:hei[cxms]|mif[12]|avif)"
+_DISPARITY = 1
+# Apple's mark of measured distances. With two lenses or one, they are only relative.
+_IS_METRIC = b"<depthData:Accuracy>absolute<"
+_FILM_DIAGONAL = math.hypot(36, 24)
 
 
 class HeifStream(Stream):
-    """The file's primary picture."""
+    """The file's primary picture, and the depth of an iPhone's portrait."""
 
     def count(self) -> int:
         self._open()
@@ -27,6 +37,9 @@ class HeifStream(Stream):
     def frame_pixels(self) -> int:
         width, height = self._open().size
         return width * height
+
+    def has_depth(self) -> bool:
+        return bool(self._open().info.get("depth_images"))
 
     def read(self, indices: Sequence[int]) -> Iterator[Picture]:
         for _ in indices:
@@ -49,7 +62,42 @@ class HeifStream(Stream):
         photo = self._open()
         with reading(self.path):
             upright = self._pixels(np.asarray(photo), photo.info)
-        return Picture.from_upright(upright, set_orientation(photo.info))
+        picture = Picture.from_upright(upright, turn := set_orientation(photo.info))
+        if self.channel != COLOUR or not photo.info.get("depth_images"):
+            return picture
+        size = picture.pixels.shape[:2]
+        return picture._replace(depth=partial(self._depth, photo.info, turn, size))
+
+    def _depth(
+        self, info: dict[str, Any], orientation: int | None, size: tuple[int, ...]
+    ) -> tuple[np.ndarray, float | None]:
+        """Return millimetres in the colour's stored pixels, and their size if known."""
+        stored = info["depth_images"][0]
+        scale = stored.info["metadata"]
+        if scale.get("representation_type") != _DISPARITY or "d_max" not in scale:
+            raise CaptureError(
+                f"{self.path} holds depth of an unknown kind; save it as a 16-bit PNG"
+            )
+        with reading(self.path):
+            check_size(self.path, *stored.size[::-1])
+            levels = np.asarray(stored)
+            exif = Image.Exif()
+            exif.load(info.get("exif") or b"")
+            focal_length = exif.get_ifd(IFD.Exif).get(Tag.FocalLengthIn35mmFilm)
+        top = np.iinfo(levels.dtype).max
+        disparity = np.interp(
+            np.arange(top + 1), [0, top], [scale["d_min"], scale["d_max"]]
+        )
+        # Disparity is in 1/m. What is too far for 16 bits becomes a hole.
+        depth = (1000 / disparity.clip(1000 / 65535)).round().astype(np.uint16)[levels]
+        turned = Picture.from_upright(depth, orientation).pixels
+        if (turned.shape[0] > turned.shape[1]) == (size[0] > size[1]):
+            depth = turned  # Otherwise it had no tag, and is still in the stored order.
+        # The phone has registered it, so it differs from the colour only in its size.
+        depth = cv2.resize(depth, size[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        if not (focal_length and _IS_METRIC in self.path.read_bytes()):
+            return depth, None
+        return depth, 0.001 * _FILM_DIAGONAL / (focal_length * math.hypot(*size))
 
     def _pixels(self, values: np.ndarray, info: dict[str, Any]) -> np.ndarray:
         has_colour = values.ndim == 3 and values.shape[2] > 2

@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from bob_fas_cmfl.captures.calibration import CALIBRATION, read_calibration
 from bob_fas_cmfl.captures.capture import Capture, Frame
 from bob_fas_cmfl.captures.memory import Arrays, check_colour_order
 from bob_fas_cmfl.captures.recording import Recording
@@ -36,23 +37,28 @@ def open_capture(
         last: H x W x 3, or frames x H x W x 3.
     **other_channels
         ``depth``, ``infrared`` or ``thermal``. Colour in an array needs arrays here.
+        ``calibration`` names the camera's file, here or in the dict, for a photo or
+        video whose depth is not yet registered, or whose size is to be checked.
     """
     if isinstance(colour, Capture) and not other_channels:
         return colour
     check_colour_order(colour_order)
     given = colour if isinstance(colour, Mapping) else {COLOUR: colour}
     parts = {name: _as_path(part) for name, part in {**given, **other_channels}.items()}
+    file = parts.pop(CALIBRATION, None)
+    calibration = None if file is None else read_calibration(file)
     for name in parts.keys() - SENSORS.keys():
         raise unknown_name("channel", name, SENSORS)
     files = {c for c, p in parts.items() if isinstance(p, Path) or is_upload(p)}
-    if COLOUR not in parts or (files and COLOUR not in files):
+    if COLOUR not in parts or ((files or file) and COLOUR not in files):
         raise PadError(
-            f"A capture needs {COLOUR!r}. If that is an array, all channels must be."
+            f"A capture needs {COLOUR!r}. If that is an array, all channels must be "
+            "arrays, and registered without a calibration."
         )
     if all(isinstance(part, Path) for part in parts.values()):
-        return Capture(Recording(parts))
+        return Capture(Recording(parts, calibration=calibration))
     if files:
-        return Capture(Upload.of(parts))
+        return Capture(Upload.of(parts, calibration))
     has_fourth_plane = getattr(parts[COLOUR], "shape", ())[-3:-2] == (4,)
     channels = (*parts, *[DEPTH] * (has_fourth_plane and not colour_order))
     source = Arrays("the input", partial(dict, parts), channels, colour_order)

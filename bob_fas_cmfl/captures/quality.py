@@ -11,6 +11,7 @@ from scipy.ndimage import gaussian_filter
 from scipy.sparse.csgraph import connected_components
 
 from bob_fas_cmfl.captures.capture import Frame, Landmarks
+from bob_fas_cmfl.captures.shape import face_shape
 from bob_fas_cmfl.channels import COLOUR, DEPTH, SCENE, has_reading
 
 
@@ -65,10 +66,11 @@ _MAX_COLOUR_CHANGE = 0.12
 
 
 class Quality(NamedTuple):
-    """A frame's flaws, and the histogram by which a change of person is noticed."""
+    """A frame's flaws, its face's colours, and how like a face its depth is."""
 
     flaws: tuple[str, ...] = ()
     colours: np.ndarray | None = None
+    shape: float | None = None
 
 
 def assess(whole: Frame, processed: Frame) -> Quality:
@@ -84,7 +86,9 @@ def assess(whole: Frame, processed: Frame) -> Quality:
     sparse = np.ascontiguousarray(colour[::step, ::step])
     face = cv2.resize(sparse, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
     found = dict(_checks(whole, processed, face, corners, points))
-    return Quality(tuple(filter(found.get, FLAWS)), _colours(face[_MIDDLE]))
+    depth = whole.images.get(DEPTH)
+    shape = None if depth is None else face_shape(depth, points, whole.pixel_size)
+    return Quality(tuple(filter(found.get, FLAWS)), _colours(face[_MIDDLE]), shape)
 
 
 def _colours(face: np.ndarray) -> np.ndarray:

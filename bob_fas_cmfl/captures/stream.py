@@ -28,6 +28,10 @@ class Stream(ABC):
     def frame_pixels(self) -> int:
         """Return the size of a frame, without decoding one."""
 
+    def has_depth(self) -> bool:
+        """Say whether this colour file holds depth too."""
+        return False
+
     @abstractmethod
     def read(self, indices: Sequence[int]) -> Iterator[Picture]:
         """Yield these frames: H x W x 3 for colour, else H x W."""

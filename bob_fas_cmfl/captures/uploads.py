@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from bob_fas_cmfl.captures.calibration import Calibration
 from bob_fas_cmfl.captures.formats import reader_by_content
 from bob_fas_cmfl.captures.photos import PhotoStream, picture_of
 from bob_fas_cmfl.captures.recording import Recording
@@ -87,10 +88,10 @@ class Upload(Recording):
     cache_version = None  # Nothing tells when the content changes.
 
     @classmethod
-    def of(cls, parts: Mapping[str, Any]) -> "Upload":
+    def of(cls, parts: Mapping[str, Any], calibration: Calibration | None) -> "Upload":
         """Take a path, an upload or an array for each channel."""
         held = {c: p if isinstance(p, Path) else Content(p) for c, p in parts.items()}
-        return cls(held)  # type: ignore[arg-type]
+        return cls(held, calibration=calibration)  # type: ignore[arg-type]
 
     @property
     def files(self) -> Sequence[Path]:

@@ -1,5 +1,6 @@
 """The crop, stretch, rotation and mirroring that a viewer applies to stored pixels."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -70,10 +71,15 @@ class View:
 
 
 class Picture(NamedTuple):
-    """One channel's stored pixels, and its view if the file states one."""
+    """One channel's stored pixels, and its view if the file states one.
+
+    If a colour file holds depth too, ``depth`` reads it. That gives an image in the
+    same pixels, and its ``pixel_size`` as a frame has it.
+    """
 
     pixels: np.ndarray
     view: View | None = None
+    depth: Callable[[], tuple[np.ndarray, float | None]] | None = None
 
     @classmethod
     def from_upright(cls, pixels: np.ndarray, orientation: int | None) -> "Picture":

@@ -6,6 +6,8 @@ from dataclasses import replace
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 
+import cv2
+import numpy as np
 from bob.pipelines import Sample
 from PIL import Image, ImageDraw
 from PIL.PngImagePlugin import PngInfo
@@ -13,7 +15,7 @@ from PIL.PngImagePlugin import PngInfo
 from bob_fas_cmfl.captures.capture import spread
 from bob_fas_cmfl.captures.faces import Face, crop
 from bob_fas_cmfl.captures.opening import capture_of
-from bob_fas_cmfl.channels import PLANES
+from bob_fas_cmfl.channels import COLOUR, DEPTH, PLANES
 from bob_fas_cmfl.checks.inspection import attack_type_of
 from bob_fas_cmfl.preprocessing.steps import usual_steps
 from bob_fas_cmfl.util.files import whole_file
@@ -21,6 +23,7 @@ from bob_fas_cmfl.util.ownership import PICTURE, PICTURE_MARK
 from bob_fas_cmfl.util.progress import progress_bar
 
 _SIDE, _CAPTION, _GAP = 128, 30, 6
+_OVERLAY = "depth over colour"
 _COLUMNS, _PER_GROUP = 8, 16
 
 
@@ -35,6 +38,7 @@ def write_contact_sheet(groups: Mapping[str, Sequence[Sample]], path: Path) -> N
     channels = [
         c for c in PLANES if any(c in f.digests or c in f.faults for f in faces)
     ]
+    channels += [_OVERLAY] * (DEPTH in channels)
 
     width, height = _SIDE + _GAP, len(channels) * _SIDE + _CAPTION + _GAP
     rows = max(1, -(-len(faces) // _COLUMNS))
@@ -69,11 +73,21 @@ def _tile(face: Face, channels: Sequence[str], caption: str) -> Image.Image:
     draw.text((1, 1), caption, fill="black", spacing=2)
     for row, name in enumerate(channels):
         top = _CAPTION + row * _SIDE
-        if failure := face.failure([name]):
+        if failure := face.failure([COLOUR, DEPTH] if name == _OVERLAY else [name]):
             draw.rectangle((0, top, _SIDE, top + _SIDE), fill="mistyrose")
             lines = textwrap.wrap(failure, 22, max_lines=9)
             draw.text((3, top + 3), "\n".join(lines), fill="darkred", spacing=2)
         else:
-            pixels = face.load([name])[:3].transpose(1, 2, 0).squeeze()
-            tile.paste(Image.fromarray(pixels), (0, top))
+            tile.paste(Image.fromarray(_pixels(face, name)), (0, top))
     return tile
+
+
+def _pixels(face: Face, name: str) -> np.ndarray:
+    if name != _OVERLAY:
+        return face.load([name])[:3].transpose(1, 2, 0).squeeze()
+    # The nearest place is red, and should be the tip of the nose.
+    colours = cv2.applyColorMap(255 - _pixels(face, DEPTH), cv2.COLORMAP_TURBO)[
+        ..., ::-1
+    ]
+    grey = face.load([COLOUR]).mean(axis=0)[..., None]
+    return (0.4 * colours + 0.6 * 255 * grey / max(grey.max(), 1)).astype(np.uint8)

@@ -14,6 +14,7 @@ from tabulate import tabulate
 from bob_fas_cmfl.captures.capture import Source
 from bob_fas_cmfl.captures.memory_budget import room_for
 from bob_fas_cmfl.captures.opening import capture_of
+from bob_fas_cmfl.checks.depth import misplaced_depth, remark_on_depth
 from bob_fas_cmfl.databases.base import GROUPS, PadDatabase
 from bob_fas_cmfl.databases.leaks import near_equal
 from bob_fas_cmfl.databases.task import Task
@@ -38,6 +39,7 @@ class Inspection:
     databases: list[dict[str, Any]] = field(default_factory=list)
     near_equal: list[str] = field(default_factory=list)
     shared_subjects: list[str] = field(default_factory=list)
+    misplaced_depth: list[str] = field(default_factory=list)
     faults: dict[str, list[str]] = field(
         default_factory=lambda: {kind: [] for kind in _FAULT_TITLES}
     )
@@ -55,6 +57,7 @@ class Inspection:
         thumbnails, inspection.faults["unreadable"] = first_frames(inspection.samples)
         inspection.near_equal = near_equal(thumbnails)
         inspection.shared_subjects = task.shared_subjects(inspection.samples)
+        inspection.misplaced_depth = misplaced_depth(inspection.samples)
         return inspection
 
     def _list_group(self, task: Task, group: str) -> None:
@@ -106,6 +109,7 @@ class Inspection:
             "attack_types": {g: _attack_types(s) for g, s in self.samples.items()},
             "near_equal": self.near_equal,
             "shared_subjects": self.shared_subjects,
+            "misplaced_depth": self.misplaced_depth,
             "published": self.published,
             "databases": self.databases,
             "faults": self.faults,
@@ -141,6 +145,7 @@ class Inspection:
             self.samples and describe_classes(self.samples),
             self.shared_subjects and remark_on_subjects(self.shared_subjects),
             self.near_equal and remark_on_near_equal(self.near_equal),
+            self.misplaced_depth and remark_on_depth(self.misplaced_depth),
             *(faults or ["No faults found."]),
         ]
         return "\n\n".join(part for part in parts if part)

@@ -27,6 +27,11 @@ capture_options = together(
         )
         for name in _OTHER_CHANNELS
     ),
+    click.option(
+        "--calibration",
+        metavar="FILE",
+        help="The depth camera's JSON file, by which depth is registered to colour.",
+    ),
     head_option,
     click.option(
         "--directory",
@@ -53,6 +58,8 @@ def given_inputs(options: dict[str, Any], labelled: bool = False) -> Iterator[An
                 f"Give --{name} once for each INPUT, or list the files in a manifest."
             )
     paths = {"rgb": options["inputs"], **paths}
+    if options["calibration"]:
+        paths["calibration"] = [options["calibration"]] * len(options["inputs"])
     captures = (
         dict(zip(paths, row, strict=True)) for row in zip(*paths.values(), strict=True)
     )

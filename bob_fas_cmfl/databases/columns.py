@@ -8,12 +8,13 @@ import re
 from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 
+from bob_fas_cmfl.captures.calibration import CALIBRATION
 from bob_fas_cmfl.databases import labels
 from bob_fas_cmfl.databases.finder import FILE_COLUMNS
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.util.tables import Row
 
-KNOWN = ("subject", "attack_type", "group", *FILE_COLUMNS.values())
+KNOWN = ("subject", "attack_type", "group", CALIBRATION, *FILE_COLUMNS.values())
 _EXEMPT = ("note", "comment")
 _CLASS = "attack|spoof|fake|live|real|bona_?fide|genuine"
 _NAMES = {
@@ -24,6 +25,7 @@ _NAMES = {
     "subject": r"(subject|person|client|user|participant|identity)s?(_?(id|name|no))?",
 }
 _CHANNEL_WORDS = {
+    CALIBRATION: "calib(ration)?|intrinsics",
     "depth": "depth|disparity|tiefe|profondeur",
     "infrared": "infra_?red|n?ir",
     "thermal": "thermal|thermo|lwir",
@@ -82,7 +84,8 @@ def _is_present(name: str, rows: Sequence[Row]) -> bool:
 
 
 def _is_meant_as(name: str, column: str, values: Collection[str]) -> bool:
-    if get_close_matches(column, [name], cutoff=0.8):
+    # A column such as "calibrated" is an ordinary one, unless it names files.
+    if name != CALIBRATION and get_close_matches(column, [name], cutoff=0.8):
         return True
     if name in _CHANNEL_WORDS:
         word = re.compile(

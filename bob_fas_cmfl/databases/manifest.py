@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
+from bob_fas_cmfl.captures.calibration import CALIBRATION
 from bob_fas_cmfl.captures.recording import Recording
 from bob_fas_cmfl.channels import COLOUR
 from bob_fas_cmfl.databases.base import GROUPS, PadDatabase, Record
@@ -19,8 +20,8 @@ from bob_fas_cmfl.errors import PadError
 class Manifest(PadDatabase):
     """A table with ``filename``, ``subject`` and ``attack_type`` (empty: bona fide).
 
-    It may have ``group``, and a file column for ``depth``, ``infrared`` or
-    ``thermal``. Without ``group``, subjects are split by ``seed``; without a dev
+    It may have ``group``, and a file column for ``depth``, ``infrared``, ``thermal`` or
+    ``calibration``. Without ``group``, subjects are split by ``seed``; without a dev
     group, one is taken from the training subjects. Paths start at ``directory``, or
     else at the table's own folder.
     """
@@ -71,21 +72,22 @@ class Manifest(PadDatabase):
         """Return the manifest with the groups that were used, and whole paths."""
         rows = [
             {
-                **{FILE_COLUMNS[c]: str(path) for c, path in files},
+                **{FILE_COLUMNS[c]: str(path) for c, path in row.paths.items()},
+                **({CALIBRATION: str(row.calibration.path)} if row.calibration else {}),
                 "subject": record.subject,
                 "attack_type": record.attack_type,
                 "group": record.group,
             }
             for record in self.records
-            for files in [zip(record.source.channels, record.source.files, strict=True)]
+            for row in [cast("Recording", record.source)]
         ]
         return pd.DataFrame(rows)
 
     def channel_remedy(self, lacking: Sequence[str]) -> str:
         """Say how to list these channels."""
         return (
-            f"Add a column {lacking[0]!r} with each capture's file, or choose a colour "
-            "method, such as dino-oc."
+            f"Add a column {lacking[0]!r} with each capture's file, or set "
+            "classifier__head=rgb, or choose a colour method, such as hyp-oc."
         )
 
     def _records(self) -> Iterator[Record]:
@@ -102,5 +104,4 @@ class Manifest(PadDatabase):
             # Rows can share a colour file, as when an attack alters only depth.
             key = f"{row.key} (row {row.number})" if row.key in keys else row.key
             keys.add(key)
-            source = Recording(row.paths)
-            yield Record(key, row.subject, row.attack_type, row.group, source)
+            yield Record(key, row.subject, row.attack_type, row.group, row.source)

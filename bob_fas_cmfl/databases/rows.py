@@ -3,8 +3,11 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
+from bob_fas_cmfl.captures.calibration import CALIBRATION, Calibration, read_calibration
+from bob_fas_cmfl.captures.recording import Recording
 from bob_fas_cmfl.databases import labels
 from bob_fas_cmfl.databases.columns import refuse_contradictions, refuse_misnamed
 from bob_fas_cmfl.databases.finder import FILE_COLUMNS, Finder
@@ -27,6 +30,8 @@ class ManifestRow:
         The colour file as it was typed, and its path from the manifest's root.
     paths
         The file of each channel.
+    calibration
+        That of the camera, if the row names a file.
     """
 
     number: int
@@ -36,6 +41,12 @@ class ManifestRow:
     subject: str
     attack_type: str
     group: str
+    calibration: Calibration | None
+
+    @property
+    def source(self) -> Recording:
+        """The row's capture."""
+        return Recording(self.paths, calibration=self.calibration)
 
 
 def read_manifest(
@@ -56,7 +67,7 @@ def read_manifest(
         raise PadError(f"{path} has no rows under its header. List the files.")
     wanted = [*required, *optional]
     try:
-        refuse_misnamed(table, [*FILE_COLUMNS.values(), *wanted])
+        refuse_misnamed(table, [*FILE_COLUMNS.values(), CALIBRATION, *wanted])
     except PadError as error:
         raise PadError(f"{path}: {error}") from error
     used = [c for c in wanted if c in required or any(row.get(c) for _, row in table)]
@@ -81,6 +92,7 @@ class _RowParser:
     def __init__(self, finder: Finder, used: Collection[str]) -> None:
         self.finder, self.used = finder, used
         self.spellings: dict[object, tuple[str, int]] = {}
+        self.calibration = cache(lambda cell: read_calibration(finder.find(cell)))
 
     def parse(self, number: int, row: Mapping[str, str]) -> ManifestRow:
         cells = {c: row.get(c, "") for c in (*FILE_COLUMNS.values(), *self.used)}
@@ -99,6 +111,7 @@ class _RowParser:
             self._subject(cells["subject"], number) if "subject" in cells else "",
             labels.attack_type(cells.get("attack_type", "")),
             labels.group(cells["group"]) if "group" in cells else "",
+            self.calibration(row[CALIBRATION]) if row.get(CALIBRATION) else None,
         )
 
     def _subject(self, cell: str, number: int) -> str:

@@ -9,7 +9,6 @@ from bob_fas_cmfl.captures.capture import Capture, Landmarks
 from bob_fas_cmfl.captures.faces import Face, with_strangers
 from bob_fas_cmfl.captures.quality import first_flaw
 from bob_fas_cmfl.deployment.inputs import Input
-from bob_fas_cmfl.estimators.base import NeuralEstimator
 from bob_fas_cmfl.evaluation.policy import ADVICE, RETAKE
 
 
@@ -33,7 +32,7 @@ class Decision:
         picture, its points as (y, x), and the number of the frame: for a video, the
         middle one with a face.
     reason
-        Why there is no score, or what to do for a better capture.
+        Why there is no score, why depth failed, or what to do for a better capture.
     cause
         For a ``"retake"``, a fixed name of the reason, such as ``"too-dark"``.
     faces
@@ -64,8 +63,10 @@ class Evidence:
 
     Attributes
     ----------
+    channels
+        Those that a frame needs for a score.
     frames, faces
-        A handle on every frame, and on those that have the head's channels.
+        A handle on every frame, and on those that have the channels.
     scores
         Each head's scores of ``faces``.
     failure
@@ -74,6 +75,7 @@ class Evidence:
 
     input: Input
     capture: Capture | None = None
+    channels: Sequence[str] = ()
     frames: list[Face] = field(default_factory=list)
     faces: list[Face] = field(default_factory=list)
     scores: dict[str, np.ndarray] = field(default_factory=dict)
@@ -85,6 +87,7 @@ class Evidence:
         scored = [part for part in parts if part.scores]
         return cls(
             parts[-1].input,
+            channels=parts[-1].channels,
             frames=with_strangers([frame for part in parts for frame in part.frames]),
             faces=[face for part in scored for face in part.faces],
             scores={
@@ -98,12 +101,15 @@ class Evidence:
         """The kind of threshold that judges it."""
         return "video" if len(self.frames) > 1 else "frame"
 
-    def frame_scores(self, model: NeuralEstimator, head: str) -> list[float]:
+    def frame_scores(self, head: str) -> list[float]:
         """Return a head's score of each frame, with ``nan`` where there is none."""
-        scores, channels = iter(self.scores[head].tolist()), model.head_channels
-        return [np.nan if f.failure(channels) else next(scores) for f in self.frames]
+        scores = iter(self.scores[head].tolist())
+        return [
+            np.nan if f.failure(self.channels) else next(scores) for f in self.frames
+        ]
 
-    def flaws(self, model: NeuralEstimator, allowed: Collection[str] = ()) -> list[str]:
+    def flaws(self, allowed: Collection[str] = ()) -> list[str]:
         """Return each frame's flaw, or ``""``."""
-        channels = model.head_channels
-        return [first_flaw(f.quality.flaws, channels, allowed) for f in self.frames]
+        return [
+            first_flaw(f.quality.flaws, self.channels, allowed) for f in self.frames
+        ]

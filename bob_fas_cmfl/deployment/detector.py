@@ -13,6 +13,7 @@ from bob_fas_cmfl.captures.capture import DEFAULT_FRAMES, Capture
 from bob_fas_cmfl.captures.faces import Face, FaceArray, crop
 from bob_fas_cmfl.captures.memory import check_colour_order
 from bob_fas_cmfl.captures.quality import FACE_LOST, FLAWS
+from bob_fas_cmfl.captures.shape import MIN_SHAPE, NO_SHAPE
 from bob_fas_cmfl.channels import COLOUR, DEPTH, sensors_for
 from bob_fas_cmfl.deployment.decision import Decision, Evidence
 from bob_fas_cmfl.deployment.every_face import one_for_each_face
@@ -23,6 +24,7 @@ from bob_fas_cmfl.errors import CaptureError, PadError, unknown_name
 from bob_fas_cmfl.estimators.base import NeuralEstimator
 from bob_fas_cmfl.estimators.model_file import load_model
 from bob_fas_cmfl.evaluation.policy import (
+    ATTACK,
     BONA_FIDE,
     ERROR,
     MIXED,
@@ -34,6 +36,8 @@ from bob_fas_cmfl.training.inference import InferenceCopies
 from bob_fas_cmfl.util.threads import one_core_each
 
 _FRAMES_AT_ONCE = 128
+_NO_VIDEO_THRESHOLD = "the model has no threshold for videos; use bob pad recalibrate"
+_NOT_A_FACE = "the depth does not have the shape and size of a face"
 
 Model = NeuralEstimator | str | os.PathLike[str]
 
@@ -85,9 +89,10 @@ class Detector:
             # Nobody else holds this network, so nobody changes it.
             self.model.inference_ = InferenceCopies(compares_values=False)
         self._configure(head, precision, device, threshold)
-        self._may_ignore_depth = bool(head) or DEPTH in self.model.channels
         self._secret = find_secret()
         described = self.model.preprocessing_
+        self._checks_shape = not head and (described or {}).get("checks_shape", False)
+        self._takes_depth = head or self._checks_shape or DEPTH in self.model.channels
         self.steps = (
             described_steps(described, self.name)
             if described
@@ -104,8 +109,6 @@ class Detector:
         threshold: float | None,
     ) -> None:
         model = self.model
-        if head and head not in model.heads:
-            raise unknown_name("head", head, model.heads)
         model.head = head or model.deciding_head
         model.precision = precision or model.precision
         model.device = device or model.device
@@ -158,7 +161,7 @@ class Detector:
     def _crop_input(self, given: Input) -> list[Evidence]:
         if given.source is None:
             return [Evidence(given, failure=(ERROR, given.fault))]
-        if DEPTH in given.source.channels and not self._may_ignore_depth:
+        if DEPTH in given.source.named_channels and not self._takes_depth:
             reason = (
                 "this model cannot check depth; leave it out, or do without it by "
                 f"naming --head {self.model.head}"
@@ -172,29 +175,32 @@ class Detector:
         return [self._evidence(given, own, crop(own)) for own in captures]
 
     def _evidence(self, given: Input, capture: Capture, frames: list[Face]) -> Evidence:
-        faces = [f for f in frames if not f.failure(self.model.head_channels)]
-        failure = None if faces else min(map(self._failure, frames))
-        return Evidence(given, capture, frames, faces, failure=failure)
+        channels = tuple(self.model.head_channels)
+        if self._checks_shape and (
+            DEPTH in capture.source.channels
+            or any(DEPTH in (*face.digests, *face.faults) for face in frames)
+        ):
+            channels += (DEPTH,)
+        faces = [face for face in frames if not face.failure(channels)]
+        failure = None if faces else min(self._failure(f, channels) for f in frames)
+        return Evidence(given, capture, channels, frames, faces, failure=failure)
 
-    def _failure(self, face: Face) -> tuple[str, str]:
+    def _failure(self, face: Face, channels: Sequence[str]) -> tuple[str, str]:
         """Return the decision on a frame that has no score. An error sorts first."""
-        model = self.model
-        for name in (COLOUR, *model.head_channels):
+        for name in (COLOUR, *channels):
             if name in face.unreadable:
                 return ERROR, face.faults[name]
         lacking = [
-            c
-            for c in sensors_for(model.head_channels)
-            if c not in (*face.digests, *face.faults)
+            c for c in sensors_for(channels) if c not in (*face.digests, *face.faults)
         ]
         if COLOUR not in face.digests and not lacking:
             return NO_FACE, face.faults[COLOUR]
         reason = (
             f"it has no {lacking[0]}; give that too"
             if lacking
-            else f"{face.failure(model.head_channels)}; check the sensor"
+            else f"{face.failure(channels)}; check the sensor"
         )
-        if COLOUR in model.heads and model.head != COLOUR:
+        if COLOUR in self.model.heads and sensors_for(channels) != [COLOUR]:
             reason += ", or ask for the colour head with --head rgb"
         return ERROR, reason
 
@@ -206,6 +212,9 @@ class Detector:
         for item in (item for item in found if item.faces):
             own = slice(start, start := start + len(item.faces))
             item.scores = {head: values[own] for head, values in scores.items()}
+            if self._checks_shape and DEPTH in item.channels:
+                shapes = [face.quality.shape or NO_SHAPE for face in item.faces]
+                item.scores[DEPTH] = np.array(shapes)
             if not np.isfinite(item.scores[model.head]).all():
                 item.failure = ERROR, "the model gave no finite score"
 
@@ -232,11 +241,15 @@ class Detector:
             return Decision(name, evidence.failure[0], reason=evidence.failure[1])
         thresholds = model.thresholds_[model.head]
         if (threshold := thresholds[evidence.level]) is None:
-            reason = "the model has no threshold for videos; use bob pad recalibrate"
-            return Decision(name, ERROR, reason=reason)
-        scores = evidence.frame_scores(model, model.head)
-        flaws = evidence.flaws(model, self.allowed)
+            return Decision(name, ERROR, reason=_NO_VIDEO_THRESHOLD)
+        flaws, reason = evidence.flaws(self.allowed), None
+        scores = evidence.frame_scores(model.head)
         verdict = decide(scores, flaws, threshold, thresholds["frame"])
+        if self._checks_shape and DEPTH in evidence.channels:
+            of_shape = decide(evidence.frame_scores(DEPTH), flaws, MIN_SHAPE, MIN_SHAPE)
+            if verdict.decision == BONA_FIDE or of_shape.decision == ATTACK:
+                verdict = of_shape
+                reason = _NOT_A_FACE if verdict.decision == ATTACK else None
         heads = {head: float(scores.mean()) for head, scores in evidence.scores.items()}
         decision = Decision(
             name,
@@ -245,6 +258,7 @@ class Detector:
             threshold,
             heads,
             frames=len(evidence.faces),
+            reason=reason,
             faces=max(face.face_count for face in evidence.faces),
             **_place(evidence.faces[len(evidence.faces) // 2]),
         )

@@ -11,6 +11,7 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
+from bob_fas_cmfl.captures.shape import MIN_SHAPE
 from bob_fas_cmfl.channels import COLOUR, SCENE, split_planes
 from bob_fas_cmfl.deployment.decision import Decision, Evidence
 from bob_fas_cmfl.deployment.heat_maps import heat_maps
@@ -47,7 +48,11 @@ def explain(
             figure = _evidence_figure(model, decision, evidence)
         frame = f", frame {decision.frame}" if decision.frames > 1 else ""
         name = Path(decision.filename).name[-44:]
-        sentence = _SENTENCES.get(decision.decision) or f"Why: {decision.reason}."
+        sentence = (
+            f"Why: {decision.reason}."
+            if decision.reason
+            else _SENTENCES[decision.decision]
+        )
         title = f"{name}{frame}: {decision.decision}\n{fill(sentence, 70)}"
         figure.suptitle(title, fontsize=11)
         with whole_file(path, PICTURE, has_faces=True) as draft:
@@ -106,8 +111,13 @@ def _draw_heads(
 ) -> None:
     margins, labels = [], []
     for head, score in decision.heads.items():
-        if (threshold := model.thresholds_.get(head, {}).get(level)) is not None:
-            decides = " (decides)" * (head == model.head and len(decision.heads) > 1)
+        own = (
+            model.thresholds_.get(head, {})
+            if head in model.heads
+            else {level: MIN_SHAPE}
+        )
+        if (threshold := own.get(level)) is not None:
+            decides = " (decides)" * (head == model.head and len(model.heads) > 1)
             margins.append(score - threshold)
             labels.append(f"{head}{decides}: {score:.3g}, needs {threshold:.3g}")
     colours = [_ACCEPTED if margin >= 0 else _REJECTED for margin in margins]

@@ -40,7 +40,7 @@ def heat_maps(model: NeuralEstimator, crop: np.ndarray) -> list[np.ndarray]:
                             lambda _, __, output, at=position: watch(at, output)
                         )
                     )
-            score = network(faces)[0, heads.index(model.head)]
+            score = network(faces)[0, heads.index(model.deciding_head)]
         maps = [last.get(position, faces) for position in range(len(branches))]
         gradients = torch.autograd.grad(score, maps)
     return [

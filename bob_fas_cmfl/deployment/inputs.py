@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from bob_fas_cmfl.captures.calibration import CALIBRATION, Calibration
 from bob_fas_cmfl.captures.capture import Source
 from bob_fas_cmfl.captures.folders import files_under
 from bob_fas_cmfl.captures.formats import is_photo_or_video
@@ -65,24 +66,26 @@ def list_inputs(
         if not all(isinstance(part, str | os.PathLike) for part in parts.values()):
             yield Input(f"input {position}", source)
             continue
-        name, paths = os.fspath(parts[COLOUR]), {c: Path(p) for c, p in parts.items()}
+        files = {c: Path(p) for c, p in parts.items() if c != CALIBRATION}
+        name, camera = os.fspath(parts[COLOUR]), getattr(source, CALIBRATION)
         if os.path.isdir(name):
-            yield from _in_folder(paths)
+            yield from _in_folder(files, camera)
         elif not is_table(name):
-            yield _recording(name, paths)
-        elif len(paths) > 1:
-            raise PadError(f"List the other channels' files in columns of {name}.")
+            yield _recording(name, files, camera)
+        elif len(parts) > 1:
+            raise PadError(f"List the other files in columns of {name}.")
         elif manifests:
-            yield from _in_manifest(paths[COLOUR], manifests)
+            yield from _in_manifest(files[COLOUR], manifests)
         else:
-            fault = (
-                "it is no photo or video; to judge a manifest's captures, call score"
-            )
+            fault = "it is no photo or video; to judge a manifest, call score"
             yield Input(name, None, fault=fault)
 
 
-def _recording(name: str, paths: Mapping[str, Path]) -> Input:
-    return Input(name, Recording(paths), subject=str(paths[COLOUR].absolute().parent))
+def _recording(
+    name: str, paths: Mapping[str, Path], camera: Calibration | None
+) -> Input:
+    subject = str(paths[COLOUR].absolute().parent)
+    return Input(name, Recording(paths, calibration=camera), subject)
 
 
 def _files(folder: Path, channel: str) -> Iterator[Path]:
@@ -99,7 +102,9 @@ def _name_skipped(path: str, reason: str) -> None:
     say(f"Skipped {path}: {reason}.")
 
 
-def _in_folder(folders: Mapping[str, Path]) -> Iterator[Input]:
+def _in_folder(
+    folders: Mapping[str, Path], camera: Calibration | None
+) -> Iterator[Input]:
     """Pair each photo or video with the file of the same name in the other folders."""
     partners: dict[tuple[str, Path], list[Path]] = {}
     for channel in folders.keys() - {COLOUR}:
@@ -115,7 +120,7 @@ def _in_folder(folders: Mapping[str, Path]) -> Iterator[Input]:
             yield Input(str(file), None, fault=fault)
         else:
             yield _recording(
-                str(file), {COLOUR: file, **{c: f for c, (f,) in found.items()}}
+                str(file), {COLOUR: file, **{c: f for c, (f,) in found.items()}}, camera
             )
     if is_empty:
         yield Input(str(root), None, fault="the folder holds no photo or video")
@@ -128,4 +133,4 @@ def _in_manifest(path: Path, how: Manifests) -> Iterator[Input]:
         yield Input(str(path), None, fault=f"it lists no capture of {group}")
     for row in chosen:
         subject = row.subject or str(row.paths[COLOUR].parent)
-        yield Input(row.filename, Recording(row.paths), subject, bool(row.attack_type))
+        yield Input(row.filename, row.source, subject, bool(row.attack_type))

@@ -44,11 +44,16 @@ class LiveStream:
         if own.score is None:
             self._latest.append(_NOTHING)
             return own
+        if any(
+            old.scores and old.channels != evidence.channels for old in self._latest
+        ):
+            # Frames without depth must not vouch for frames with it, nor the reverse.
+            self._latest.extend([_NOTHING] * len(self._latest))
         self._latest.append(replace(evidence, input=_NOTHING.input, capture=None))
         window = Evidence.joined(self._latest)
         place = {field: getattr(own, field) for field in _OF_THE_FRAME}
         decision = replace(detector.decide(window), **place)
-        flaw = window.flaws(detector.model, detector.allowed)[-1]
+        flaw = window.flaws(detector.allowed)[-1]
         if flaw or (decision.decision == BONA_FIDE and own.decision != BONA_FIDE):
             return decision.as_retake(flaw or MIXED)
         return decision

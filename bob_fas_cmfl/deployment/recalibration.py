@@ -62,8 +62,8 @@ class Scored:
                 if found.failure:
                     say(f"{given.name} is left out: {found.failure[1]}")
                     continue
-                columns = {h: found.frame_scores(model, h) for h in found.scores}
-                table = pd.DataFrame({**columns, "flaw": found.flaws(model)})
+                columns = {h: found.frame_scores(h) for h in found.scores}
+                table = pd.DataFrame({**columns, "flaw": found.flaws()})
                 tables.append(_labelled(table, number, given.subject, given.is_attack))
                 if number in sampled:
                     kept = spread(len(found.faces), max(1, _KEPT_FACES // len(inputs)))

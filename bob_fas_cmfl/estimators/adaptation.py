@@ -22,7 +22,7 @@ from bob_fas_cmfl.util.threads import torch_defaults
 _VIEWS = 200
 # How far from the threshold each class should be. Raising bona fide faces any further
 # would raise this camera's real attacks with them.
-_ABOVE, _BELOW = 0.5, 3.0
+_ABOVE, _BELOW = 1.0, 3.0
 _SCHEDULE = Schedule(30, 64, learning_rate=1e-4, weight_decay=0.5, cosine=True)
 
 

@@ -17,7 +17,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from bob_fas_cmfl.channels import COLOUR, PLANES, count_planes
-from bob_fas_cmfl.errors import PadError
+from bob_fas_cmfl.errors import PadError, unknown_name
 from bob_fas_cmfl.estimators.inputs import (
     CaptureFaces,
     Memory,
@@ -142,8 +142,12 @@ class NeuralEstimator(
 
     @property
     def head_channels(self) -> Sequence[str]:
-        """The channels that the chosen head needs."""
-        return self.channels
+        """The channels that the chosen head needs.
+
+        The first head needs all. Any further ones have a channel each, in their order.
+        """
+        own = dict(zip(self.heads[1:], self.channels, strict=False))
+        return (own[self.head],) if self.head in own else self.channels
 
     @property
     def planes(self) -> list[int]:
@@ -164,6 +168,8 @@ class NeuralEstimator(
         """Refuse bad parameters."""
         enforce(self.rules, self)
         self._named_weights()
+        if self.deciding_head not in self.heads:
+            raise unknown_name("head", self.head, self.heads)
 
     def runtime(self, stage: str = "scoring") -> Runtime:
         """Return the device and precision for ``"training"`` or ``"scoring"`` here."""
@@ -285,7 +291,9 @@ class NeuralEstimator(
         self, network: Any, channels: Sequence[str]
     ) -> tuple[Any, tuple[str, ...]]:
         """Return the part of ``network`` that scores these channels, and its heads."""
-        return network, self.heads
+        if len(channels) == len(self.channels):
+            return network, self.heads
+        return network.branches[self.channels.index(channels[0])], (self.deciding_head,)
 
     @torch_defaults()
     def head_scores(

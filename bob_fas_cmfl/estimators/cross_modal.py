@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
-from bob_fas_cmfl.errors import unknown_name
 from bob_fas_cmfl.estimators.trained import JOINT, TrainedEstimator, channel_names
 from bob_fas_cmfl.networks.multi_stream import cross_modal_focal_loss
 from bob_fas_cmfl.networks.objectives import Loss, cross_entropy
@@ -53,16 +51,6 @@ class CrossModalEstimator(TrainedEstimator):
         """The joint head, then one for each channel if there are several."""
         return (JOINT, *self.channels) if len(self.channels) > 1 else (JOINT,)
 
-    @property
-    def head_channels(self) -> Sequence[str]:
-        """All channels for the joint head; its own for any other."""
-        return self.channels if self.head == JOINT else (self.head,)
-
-    def check(self) -> None:
-        super().check()
-        if self.head not in self.heads:
-            raise unknown_name("head", self.head, self.heads)
-
     def build_loss(self) -> Loss:
         """Return the paper's loss. A single channel has no other to rely on."""
         if len(self.channels) == 1:
@@ -74,10 +62,3 @@ class CrossModalEstimator(TrainedEstimator):
             branch_weight=self.branch_weight,
             average_branches=self.average_branches,
         )
-
-    def scoring_module(
-        self, network: Any, channels: Sequence[str]
-    ) -> tuple[Any, tuple[str, ...]]:
-        if len(channels) == len(self.channels):
-            return network, self.heads
-        return network.branches[self.channels.index(self.head)], (self.head,)

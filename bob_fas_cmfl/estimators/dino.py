@@ -9,12 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bob_fas_cmfl.channels import COLOUR, PLANES, SCENE
+from bob_fas_cmfl.channels import COLOUR, DEPTH, PLANES, SCENE, count_planes
 from bob_fas_cmfl.estimators.cross_modal import CrossModalEstimator
 from bob_fas_cmfl.estimators.inputs import TrainingSet
 from bob_fas_cmfl.estimators.shallow import fit_gaussians
-from bob_fas_cmfl.estimators.trained import TrainedEstimator, channel_names
+from bob_fas_cmfl.estimators.trained import JOINT, TrainedEstimator, channel_names
 from bob_fas_cmfl.networks.base import Network, Objective, SingleHeadNetwork
+from bob_fas_cmfl.networks.depth import SHAPE_SIDE, ColourAndDepth, shape_loss
 from bob_fas_cmfl.networks.dinov2 import TOKEN_WIDTH, Dinov2, SceneDinov2
 from bob_fas_cmfl.networks.multi_stream import MultiStreamNetwork
 from bob_fas_cmfl.networks.objectives import HeadObjective, least_squares
@@ -22,14 +23,17 @@ from bob_fas_cmfl.networks.recapture import FamilyHead, RecaptureHead, family_lo
 from bob_fas_cmfl.networks.weights import Weights
 from bob_fas_cmfl.parameters import NOT_NEGATIVE, Rule, one_of, whole
 from bob_fas_cmfl.simulation.attacks import FAMILIES
-from bob_fas_cmfl.simulation.views import Views
-from bob_fas_cmfl.training.batches import embed_all
+from bob_fas_cmfl.simulation.views import Views, depth_views
+from bob_fas_cmfl.training.batches import Selection, embed_all
 from bob_fas_cmfl.training.loop import Schedule, train
 from bob_fas_cmfl.training.runtime import Runtime
 
 _NOVELTY_RIDGE = 0.1
 # With this weight, one weight decay suits both the least squares and the cross-entropy.
 _FAMILY_LOSS_WEIGHT = 5
+_OC_CHANNELS = [(c, *depth) for c in (COLOUR, SCENE) for depth in ([], [DEPTH])]
+_DEPTH_VIEWS_AN_EPOCH = 2000
+_DEPTH_SCHEDULE = Schedule(5, 64, learning_rate=3e-3, weight_decay=1e-4, cosine=True)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -59,13 +63,18 @@ class DinoEstimator(TrainedEstimator):
         return replace(super().schedule(), cosine=True)
 
     def build_encoder(self, size: tuple[int, int], planes: int) -> Dinov2:
-        """Return the encoder of a channel with this many planes."""
+        """Return the encoder of a channel. Only a scene has four planes."""
         return SceneDinov2(size) if planes == PLANES[SCENE] else Dinov2(size)
 
     def learn(self, network: Any, data: TrainingSet) -> list[float]:
-        views = Views(
-            data.faces, data.labels, self.channels, self.views, self.random_state
-        )
+        return self.learn_on(network, data, self.channels)
+
+    def learn_on(
+        self, network: Any, data: TrainingSet, channels: Sequence[str]
+    ) -> list[float]:
+        """Train a network that takes these channels, which come first in the faces."""
+        faces = Selection(data.faces, range(len(data.faces)), count_planes(channels))
+        views = Views(faces, data.labels, channels, self.views, self.random_state)
         runtime = self.runtime("training")
         features = embed_all(network, views, runtime, self.verbose, data.checkpoint)
         encoders = [part for part in network.modules() if isinstance(part, Dinov2)]
@@ -97,14 +106,19 @@ class DinoOC(DinoEstimator):
     Parameters
     ----------
     channels
-        ``("scene",)``, as in the config ``dino-oc``, for the face with its
-        surroundings. ``("rgb",)`` is for aligned faces, and makes far more errors.
+        ``("scene",)`` for the face with its surroundings, or ``("rgb",)`` for aligned
+        faces, which makes far more errors. ``"depth"`` can follow either. A small
+        network then learns the faces' shape, against simulated surfaces.
+    head
+        With depth: ``"rgb"``, ``"depth"``, or by default ``"joint"``, the lower of
+        those two scores. It can be changed after fitting.
     novelty_weight
         For aligned faces: how much the Mahalanobis distance from the bona fide faces
         lowers a score.
     """
 
     channels: Sequence[str] = (COLOUR,)
+    head: str | None = None  # type: ignore[assignment]
     views: int = 2
     novelty_weight: float = 0.4
     weight_decay: float = 10.0
@@ -112,20 +126,43 @@ class DinoOC(DinoEstimator):
     rules = {
         **DinoEstimator.rules,
         "channels": Rule(
-            lambda names: names in ([COLOUR], (COLOUR,), [SCENE], (SCENE,)),
-            "a list of either rgb or scene",
+            lambda names: (
+                isinstance(names, tuple | list) and tuple(names) in _OC_CHANNELS
+            ),
+            "a list of either rgb or scene, which depth can follow",
         ),
         "views": whole(1),
         "novelty_weight": NOT_NEGATIVE,
     }
     one_class = True
 
-    def build_network(self, size: tuple[int, int]) -> SingleHeadNetwork:
-        encoder = self.build_encoder(size, *self.planes)
-        if SCENE in self.channels:
-            return SingleHeadNetwork(encoder, FamilyHead(encoder.width, len(FAMILIES)))
-        head = RecaptureHead(encoder.width, TOKEN_WIDTH, self.novelty_weight)
-        return SingleHeadNetwork(encoder, head)
+    @property
+    def heads(self) -> tuple[str, ...]:
+        """With depth, the joint head and one for each sensor."""
+        return (JOINT, COLOUR, DEPTH) if DEPTH in self.channels else (COLOUR,)
+
+    def build_network(self, size: tuple[int, int]) -> Network:
+        encoder = self.build_encoder(size, self.planes[0])
+        colour = SingleHeadNetwork(
+            encoder,
+            FamilyHead(encoder.width, len(FAMILIES))
+            if SCENE in self.channels
+            else RecaptureHead(encoder.width, TOKEN_WIDTH, self.novelty_weight),
+        )
+        return ColourAndDepth(colour) if DEPTH in self.channels else colour
+
+    def learn(self, network: Any, data: TrainingSet) -> list[float]:
+        if DEPTH not in self.channels:
+            return super().learn(network, data)
+        colour, shape = network.branches
+        history = self.learn_on(colour, data, self.channels[:1])
+        if count := _DEPTH_VIEWS_AN_EPOCH * self.epochs:
+            how = (self.channels, count, SHAPE_SIDE, self.random_state)
+            views, labels = depth_views(data.faces, *how)
+            objective = HeadObjective(shape, shape.forward, shape_loss)
+            runtime = Runtime.choose(self.device, "float32")
+            train(objective, views, labels, _DEPTH_SCHEDULE, runtime, self.verbose)
+        return history
 
     def build_objective(self, network: Any) -> HeadObjective:
         return HeadObjective(network, network.head.linear.forward, least_squares)

@@ -60,7 +60,6 @@ def write_model(
     path: Path,
     proof: Proof,
     preprocessing: Mapping[str, Any] | None = None,
-    with_backbone: bool = True,
 ) -> None:
     """Write the model file, replacing only what ``proof`` shows to be ours."""
     if not can_save(estimator):
@@ -72,7 +71,7 @@ def write_model(
     # A parameter that was changed after fitting would rebuild another network.
     as_trained = clone(estimator).set_params(**estimator.trained_with_)
     arrays, fitted = fitted_state(estimator)
-    if not with_backbone:
+    if path == READY:
         arrays = {k: own for k, own in arrays.items() if not k.startswith(_BACKBONE)}
     description = {
         "format_version": FORMAT_VERSION,
@@ -103,13 +102,19 @@ def fitted_state(estimator: NeuralEstimator) -> tuple[Arrays, dict[str, Any]]:
 
 @torch_defaults()
 def restore(
-    estimator: NeuralEstimator, arrays: Arrays, values: Mapping[str, Any]
+    estimator: NeuralEstimator,
+    arrays: Arrays,
+    values: Mapping[str, Any],
+    lacks_backbone: bool = False,
 ) -> NeuralEstimator:
     """Undo :func:`fitted_state`, into an estimator with the same parameters."""
     with WithoutRandomStart():
         network = estimator.build_network(tuple(values["size"]))
     # torch's own memory is aligned, and other alignments can change the last digits.
     state = {name: torch.from_numpy(array).clone() for name, array in arrays.items()}
+    if lacks_backbone and (published := estimator.weights_file()):
+        network.load_pretrained(TensorFile.read(published))
+        state = {**network.state_dict(), **state}
     network.load_state_dict(state, assign=True)
     network.boundary = values.get("boundary", 0.0)
     return estimator.set_network(
@@ -144,9 +149,7 @@ def load_model(path: str | os.PathLike[str]) -> NeuralEstimator:
             raise ValueError("checksum")
         estimator = rebuild(description["estimator"], NeuralEstimator)
         estimator.set_params(device="auto").check()
-        if is_ready:
-            arrays |= _published_backbone(estimator, description["size"])
-        restore(estimator, arrays, description)
+        restore(estimator, arrays, description, lacks_backbone=is_ready)
         estimator.thresholds_ = description["thresholds"]
         estimator.preprocessing_ = description["preprocessing"]
         return estimator
@@ -169,15 +172,6 @@ def load_model(path: str | os.PathLike[str]) -> NeuralEstimator:
             f"{path} is damaged, or is no model of this package "
             f"({type(error).__name__}). Copy a run's model.safetensors again."
         ) from error
-
-
-@torch_defaults()
-def _published_backbone(estimator: Any, size: list[int]) -> Arrays:
-    with WithoutRandomStart():
-        network = estimator.build_network(tuple(size))
-    network.load_pretrained(TensorFile.read(estimator.weights_file()))
-    state = network.state_dict()
-    return {k: own.numpy() for k, own in state.items() if k.startswith(_BACKBONE)}
 
 
 def _load_checkpoint(path: Path) -> NeuralEstimator:

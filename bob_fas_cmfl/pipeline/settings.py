@@ -64,16 +64,18 @@ def _from_database(pipeline: Any, samples: Sequence[Sample]) -> dict[str, Any]:
 
 
 def _without_absent_channels(pipeline: Any, sources: Sequence[Any]) -> dict[str, Any]:
-    """Return settings for the profiles ``depth-if-any`` and ``scene-if-any``."""
-    is_absent = {
-        DEPTH: all(DEPTH not in source.channels for source in sources),
-        SCENE: any(source.is_cropped for source in sources),
+    """Return settings for the profiles that drop a channel which the captures lack."""
+    with_depth = sum(DEPTH in source.channels for source in sources)
+    absent = {
+        "depth-if-any": DEPTH if not with_depth else None,
+        "depth-if-most": DEPTH if 2 * with_depth <= len(sources) else None,
+        "scene-if-any": SCENE if any(s.is_cropped for s in sources) else None,
     }
-    dropped = [
-        c for c in is_absent if is_absent[c] and f"{c}-if-any" in pipeline.profiles
-    ]
-    kept = tuple(c for c in pipeline.classifier().channels if c not in dropped)
-    return {f"{c}-if-any": {"classifier__channels": kept or (COLOUR,)} for c in dropped}
+    dropped = {p: absent[p] for p in pipeline.profiles if absent.get(p)}
+    kept = [c for c in pipeline.classifier().channels if c not in dropped.values()]
+    if SCENE in dropped.values() and COLOUR not in kept:
+        kept.insert(0, COLOUR)
+    return {profile: {"classifier__channels": tuple(kept)} for profile in dropped}
 
 
 def _match_checkpoint(pipeline: Any) -> dict[str, Any]:

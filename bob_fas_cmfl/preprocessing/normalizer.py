@@ -74,8 +74,7 @@ class MADNormalizer(FrameTransformer):
     def _scale(
         self, channel: str, image: np.ndarray, box: tuple[slice, ...]
     ) -> np.ndarray:
-        valid = has_reading(image, channel)
-        readings = image[box][valid[box]].astype(np.float64)
+        readings = image[box][has_reading(image[box], channel)].astype(np.float64)
         if not readings.size:
             raise CaptureError(f"no valid {channel} on the face")
         if image.dtype == np.uint8 and np.median(readings) == 255:
@@ -85,14 +84,18 @@ class MADNormalizer(FrameTransformer):
             )
         median = np.median(readings)
         reach = self.deviations * np.median(np.abs(readings - median))
-        offsets = image[valid].astype(np.float64) - median
+        # A table of all values is faster than a large image's own arithmetic.
+        has_table = image.dtype == np.uint16 and image.size > 2**16
+        values = np.arange(2**16) if has_table else image
+        valid = has_reading(values, channel)
+        offsets = values[valid].astype(np.float64) - median
         if reach:
             levels = 255 * (offsets + reach) / (2 * reach)
         else:
             levels = 127.5 * (1 + np.sign(offsets))
-        scaled = np.zeros(image.shape, np.uint8)
+        scaled = np.zeros(values.shape, np.uint8)
         scaled[valid] = levels.clip(0, 255)
-        return scaled
+        return scaled[image] if has_table else scaled
 
 
 def _face_box(landmarks: Landmarks | None) -> tuple[slice, ...]:

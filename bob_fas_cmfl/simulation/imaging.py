@@ -1,4 +1,4 @@
-"""How a face would look to another camera or depth sensor, or once recaptured.
+"""How a face would look to another camera, or once recaptured.
 
 Images are H x W x C, in ``float32`` from 0 to 1. Lengths are shares of the crop's side.
 """
@@ -28,16 +28,16 @@ def relit(colour: Image, rng: Generator) -> Image:
     lit = colour * (1 + rng.uniform(0, 0.6) * slope)
     headroom = 1 / max(float(np.quantile(lit[::8, ::8], 0.9)), 0.01)
     tint = rng.lognormal(0, 0.03, 3).astype(np.float32)
-    gain = min(_factor(rng, 0.6, 1.8), headroom) * tint
-    return (lit * gain).clip(0, 1) ** _factor(rng, 0.85, 1.15)
+    gain = min(log_uniform(rng, 0.6, 1.8), headroom) * tint
+    return (lit * gain).clip(0, 1) ** log_uniform(rng, 0.85, 1.15)
 
 
 def filmed(colour: Image, rng: Generator, smallest: float = _SMALLEST_FACE) -> Image:
     """Add noise and JPEG's losses, at times to a face that is far from the camera."""
-    scale = _factor(rng, smallest, 1) if rng.random() < 0.5 else 1
+    scale = log_uniform(rng, smallest, 1) if rng.random() < 0.5 else 1
     small = _shrunk(colour, scale)
     noise = rng.standard_normal(small.shape, np.float32)
-    pixels = to_bytes(small + noise * _factor(rng, 0.002, 0.02) * scale**0.5)
+    pixels = to_bytes(small + noise * log_uniform(rng, 0.002, 0.02) * scale**0.5)
     quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(70, 99))]
     _, file = cv2.imencode(".jpg", pixels[..., ::-1], quality)
     decoded = np.asarray(cv2.imdecode(file, cv2.IMREAD_COLOR))[..., ::-1]
@@ -52,28 +52,13 @@ def recaptured(colour: Image, rng: Generator) -> Image:
     return black + (white - black) * np.tanh(relative * rng.uniform(0.8, 1.8))
 
 
-def sensed(depth: Image, rng: Generator) -> Image:
-    """Misregister it, and add another sensor's noise, steps and holes, which are 0."""
-    shift = rng.normal(0, 0.03 * len(depth), (2, 1))
-    coarse = _shrunk(
-        _warped(depth, np.hstack([np.eye(2), shift])),
-        _factor(rng, _SMALLEST_FACE, 1),
-    )
-    noisy = coarse + rng.uniform(0, 0.1) * rng.standard_normal(coarse.shape)
-    step = _factor(rng, 1 / 64, 1 / 4)
-    stepped = np.round((noisy - 0.5) / step) * step + 0.5  # The median stays a level.
-    cells = int(rng.integers(4, 40))
-    blobs = _resized(rng.random((cells, cells, 1), np.float32), coarse)
-    is_hole = (coarse == 0) | (blobs < np.quantile(blobs, rng.uniform(0, 0.15)))
-    return _resized(np.where(is_hole, 0, stepped).astype(np.float32), depth)
-
-
 def to_bytes(image: Image) -> np.ndarray:
     """Return ``uint8`` values."""
     return (255 * image.clip(0, 1)).round().astype(np.uint8)
 
 
-def _factor(rng: Generator, low: float, high: float) -> float:
+def log_uniform(rng: Generator, low: float, high: float) -> float:
+    """Draw a number whose logarithm is uniform."""
     return low * (high / low) ** rng.random()
 
 

@@ -1,31 +1,38 @@
 """Altered copies of the training faces, made as they are read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from bob_fas_cmfl.channels import COLOUR, DEPTH, SCENE, sensors_for, split_planes
 from bob_fas_cmfl.simulation import imaging
 from bob_fas_cmfl.simulation.attacks import ATTACKS, FAMILIES, LOOK_ALIKES
+from bob_fas_cmfl.simulation.canvas import EYES, Canvas
 from bob_fas_cmfl.simulation.scenes import BONA_FIDE, simulate
+from bob_fas_cmfl.simulation.surfaces import SURFACES, sensed
 from bob_fas_cmfl.training.batches import Rows
 
 # More simulated scenes than this add time, but no variety.
 _MAX_SIMULATED = 20_000
 _RECAPTURE = "recapture"
 
+Images = Mapping[str, np.ndarray]
+
 
 class Views:
     """The faces, then ``copies`` rounds as other cameras would see them, then attacks.
 
     In each round, a bona fide scene gives two simulated attacks and half a look-alike,
-    and a face without a scene gives one recapture. With other sensors than colour they
-    give none, since nothing here can say what those would show.
+    and a face without a scene gives one recapture. With depth, these attacks are on
+    simulated surfaces, but for moulded masks. A face then also gives one surface under
+    faultless colour. With infrared or thermal there are no attacks, since nothing here
+    can say what those would show.
 
     Attributes
     ----------
-    sources, kinds
-        The face that each view is made from, and what is simulated in it.
+    sources, kinds, surfaces
+        The face that each view is made from, and what is simulated in its colour and
+        in its depth.
     labels
         Each view's class. A simulated attack is an attack.
     """
@@ -41,23 +48,26 @@ class Views:
         self.faces, self.channels, self.seed = faces, channels, seed
         self.bona_fide = np.flatnonzero(labels)
         filmed = np.tile(np.arange(len(faces)), 1 + copies)
-        rounds = copies if sensors_for(channels) == [COLOUR] else 0
-        simulations = [([_RECAPTURE], 1.0)]
-        if SCENE in channels:
-            simulations = [(list(LOOK_ALIKES), 0.5), (list(ATTACKS), 2)]
+        rounds = copies if {*sensors_for(channels)} <= {COLOUR, DEPTH} else 0
         rng = np.random.default_rng(seed)
-        sources, kinds = [filmed], [BONA_FIDE] * len(filmed)
-        for names, share in simulations:
+        sources, self.kinds = [filmed], [BONA_FIDE] * len(filmed)
+        has_surface = [False] * len(filmed)
+        for names, share, is_attack in _simulations(channels):
             count = int(share * rounds * len(self.bona_fide))
             if SCENE in channels and count > _MAX_SIMULATED:
                 count = _MAX_SIMULATED
                 sources.append(rng.choice(self.bona_fide, count))
             else:
                 sources.append(np.resize(self.bona_fide, count))
-            kinds += rng.permutation(np.resize(names, count)).tolist()
-        self.sources, self.kinds = np.concatenate(sources), kinds
-        is_attack = np.isin(kinds, [_RECAPTURE, *ATTACKS])
-        self.labels = np.where(is_attack, 0, labels[self.sources])
+            self.kinds += (kinds := rng.permutation(np.resize(names, count)).tolist())
+            has_surface += [is_attack and kind != "moulded-mask" for kind in kinds]
+        self.sources = np.concatenate(sources)
+        drawn = rng.choice(list(SURFACES), len(self))
+        self.surfaces = np.where(np.array(has_surface) & (DEPTH in channels), drawn, "")
+        is_simulated = np.isin(self.kinds, [_RECAPTURE, *ATTACKS]) | (
+            self.surfaces != ""
+        )
+        self.labels = np.where(is_simulated, 0, labels[self.sources])
 
     def families(self) -> np.ndarray:
         """Return each view's family of attacks, counted from 1, or 0 if it has none."""
@@ -76,6 +86,9 @@ class Views:
         images = split_planes(face, self.channels)
         if aligned := {c: planes for c, planes in images.items() if c != SCENE}:
             images |= _altered(aligned, kind == _RECAPTURE or kind in ATTACKS, rng)
+        if DEPTH in images:
+            side, surface = face.shape[-1], self.surfaces[position]
+            images[DEPTH] = _sensed(*_depth_and_grey(images), surface, side, rng)
         if SCENE in images:
             other = split_planes(self.faces[rng.choice(self.bona_fide)], self.channels)
             seed = [self.seed, position, 1]
@@ -83,19 +96,66 @@ class Views:
         return np.concatenate(list(images.values()))
 
 
+def _simulations(channels: Sequence[str]) -> list[tuple[list[str], float, bool]]:
+    """Return kinds of colour, their views for each face, and whether they attack."""
+    surfaces = [([BONA_FIDE], 1.0, True)] * (DEPTH in channels)
+    if SCENE in channels:
+        return [(list(LOOK_ALIKES), 0.5, False), (list(ATTACKS), 2, True), *surfaces]
+    return [([_RECAPTURE], 1.0, True)] * (COLOUR in channels) + surfaces
+
+
+def depth_views(
+    faces: Rows, channels: Sequence[str], count: int, side: int, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return small views of surfaces and bona fide depth in turn, with labels."""
+    rng, names = np.random.default_rng(seed), list(SURFACES)
+    views, labels = np.empty((count, 1, side, side), np.uint8), np.arange(count) % 2
+    owners = rng.permutation(len(faces))[: count // 2]
+    for owner, rows in zip(
+        owners, np.array_split(np.arange(count), len(owners)), strict=True
+    ):
+        images = _depth_and_grey(split_planes(faces[owner], channels))
+        for row in rows:
+            surface = None if labels[row] else rng.choice(names)
+            views[row] = _sensed(*images, surface, side, rng)[
+                ..., :: rng.choice([1, -1])
+            ]
+    return views, labels
+
+
+def _sensed(
+    depth: np.ndarray,
+    grey: np.ndarray,
+    surface: str | None,
+    side: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    return imaging.to_bytes(sensed(depth, grey, surface, side, rng))[None]
+
+
+def _depth_and_grey(images: Images) -> tuple[np.ndarray, np.ndarray]:
+    """Return the aligned depth, and the grey face that might be given in its place."""
+    depth = images[DEPTH][0].astype(np.float32) / 255
+    if COLOUR in images or SCENE not in images:
+        return depth, images.get(COLOUR, 255 - images[DEPTH]).mean(0, np.float32) / 255
+    face = Canvas.of(images[SCENE].transpose(1, 2, 0).astype(np.float32) / 255)
+    (_, height), (half, _) = EYES
+    x, y = np.meshgrid(*[np.linspace(-2 * half, 2 * half, len(depth))] * 2)
+    down = height + (y + half) * face.sides[0] / face.sides[1]
+    return depth, face.sample(x, down).mean(axis=2)
+
+
 def _altered(
-    aligned: dict[str, np.ndarray], is_recapture: bool, rng: np.random.Generator
+    aligned: Images, is_recapture: bool, rng: np.random.Generator
 ) -> dict[str, np.ndarray]:
-    """Return the channels of an aligned face, as other sensors would see them."""
+    """Return an aligned face's channels, moved, and in another camera's colours."""
     stacked = np.concatenate(list(aligned.values())).transpose(1, 2, 0)
     moved = imaging.moved(stacked.astype(np.float32) / 255, rng)
     images = split_planes(moved, list(aligned), axis=2)
-    if is_recapture:
-        images[COLOUR] = imaging.recaptured(images[COLOUR], rng)
     if COLOUR in images:
+        if is_recapture:
+            images[COLOUR] = imaging.recaptured(images[COLOUR], rng)
         images[COLOUR] = imaging.filmed(imaging.relit(images[COLOUR], rng), rng)
-    if DEPTH in images:
-        images[DEPTH] = imaging.sensed(images[DEPTH], rng)
     return {
         c: imaging.to_bytes(image).transpose(2, 0, 1) for c, image in images.items()
     }

@@ -25,7 +25,7 @@ ONE_CLASS = {
 _DINO = {"classifier__backbone": "dinov2-small", "classifier__weights": "dinov2"}
 #: Naming the channels refuses a download that lacks depth.
 DINO_WITH_DEPTH = {
-    "DINO-OC, colour": Method("dino-oc", **_DINO),
+    "DINO-OC, colour": Method("dino-oc", **_DINO, classifier__channels=("rgb",)),
     "DINO-CMFL": Method("dino-cmfl", **_DINO, classifier__channels=("rgb", "depth")),
 }
 DINO_ON_COLOUR = {

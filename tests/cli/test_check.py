@@ -63,3 +63,10 @@ def test_the_contact_sheet_shows_colour_above_depth(manifest, tmp_path):
     colour, depth = sheet[30:158, :128], sheet[158:286, :128]
     assert colour[..., 0].mean() > colour[..., 2].mean() + 30
     assert np.ptp(depth, axis=2).max() == 0 < depth.std()
+
+
+def test_depth_that_does_not_lie_on_the_face_is_pointed_out(manifest):
+    assert "does not lie" not in bob_pad("check", "-d", manifest).output
+    for file in manifest.parent.glob("*-depth.png"):
+        Image.fromarray(np.roll(Image.open(file), 20, axis=1)).save(file)
+    assert "does not lie on the face in 12" in bob_pad("check", "-d", manifest).output

@@ -42,7 +42,9 @@ def test_the_manuals_example_needs_neither_torch_nor_bob(model, tmp_path):
 
 
 def test_the_manuals_example_for_a_scene_gives_our_score(manifest, tmp_path):
-    small_run(manifest, "dino-oc", "-o", tmp_path / "out")
+    small_run(
+        manifest, "dino-oc", "--set=classifier__channels=scene", "-o", tmp_path / "out"
+    )
     model, photo = tmp_path / "out/model.safetensors", manifest.with_name("2-0.png")
     bob_pad("export", model, "-o", tmp_path / "model.onnx")
     (expected,) = Detector(model, precision="float32").score(photo)

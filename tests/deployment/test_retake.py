@@ -158,6 +158,23 @@ def test_a_stream_needs_most_of_its_window_and_its_newest_frame(door):
     assert len(stream._latest) == 8
 
 
+def test_depth_is_an_error_for_a_model_that_would_ignore_it(manifest, tmp_path):
+    small_run(manifest, "hyp-oc", "-o", tmp_path)
+    model, capture = (
+        tmp_path / "model.safetensors",
+        {"rgb": encoded(FACE), "depth": DEPTH},
+    )
+    (refused,), (judged,) = (score(model, capture, head) for head in (None, "rgb"))
+    assert (refused.decision, judged.frames) == ("error", 1)
+    assert "--head rgb" in refused.reason
+
+
+def test_depth_inside_a_photo_is_no_error_for_a_colour_model(manifest, tmp_path):
+    small_run(manifest, "hyp-oc", "-o", tmp_path)
+    model = tmp_path / "model.safetensors"
+    assert score(model, shared("data/depth-cameras/iphone-front.heic"))[0].frames == 1
+
+
 def test_sparse_marked_and_saturated_depth(model):
     face = shared("data/rap3df/07RI3W42UF/front0_rgb.png")
     names = (f"awkward/depth-{name}" for name in ("65535", "sparse", "saturated"))

@@ -12,7 +12,15 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import log_loss
 from torch.nn.functional import conv2d, gelu, layer_norm, linear
 
-from bob_fas_cmfl import DinoCMFL, DinoOC, PadDatabase, PadError, Record, load_model
+from bob_fas_cmfl import (
+    DinoCMFL,
+    DinoOC,
+    PadDatabase,
+    PadError,
+    Record,
+    load_model,
+    score,
+)
 from bob_fas_cmfl.captures.containers import CropFile, Crops
 from bob_fas_cmfl.evaluation.rates import criterion_from_simulation
 from bob_fas_cmfl.networks.recapture import family_loss
@@ -20,7 +28,7 @@ from bob_fas_cmfl.simulation.views import Views
 from bob_fas_cmfl.training import batches
 from bob_fas_cmfl.training.runtime import Runtime
 
-from helpers import edit_manifest, random_faces, small_run
+from helpers import edit_manifest, random_faces, read_scores, small_run
 
 X, Y = random_faces(8, side=42)
 SMALL = {"weights": None, "precision": "float32", "verbose": False}
@@ -149,6 +157,27 @@ def test_depth_is_dropped_only_where_training_has_none(manifest, tmp_path):
     assert "needs depth" in small_run(manifest, "dino-cmfl", *asked, fails=True).output
 
 
+def test_one_class_learns_depth_from_bona_fide_faces_alone(manifest, tmp_path):
+    small_run(manifest, "dino-oc", "--set=classifier__epochs=2", "-o", tmp_path)
+    table = read_scores(tmp_path)
+    lower = table[["score_rgb", "score_depth"]].min(axis=1)
+    assert list(table.score) == list(table.score_joint) == list(lower)
+    flat = table.score_depth[table.pai == "print"]
+    assert flat.max() < 0 < table.score_depth[table.pai != "print"].min()
+    model, photo = tmp_path / "model.safetensors", manifest.with_name("2-0.png")
+    assert score(model, photo)[0].decision == "error"
+    capture = {"rgb": photo, "depth": manifest.with_name("2-0-depth.png")}
+    for head in ("rgb", "depth"):
+        expected = table.set_index("video_key")[f"score_{head}"]["2-0.png"]
+        assert score(model, capture, head)[0].score == pytest.approx(expected, abs=1e-4)
+
+
+def test_one_class_does_without_depth_that_most_captures_lack(manifest, tmp_path):
+    edit_manifest(manifest, lambda t: t.assign(depth=t.depth.where(t.index == 0, "")))
+    small_run(manifest, "dino-oc", "-o", tmp_path)
+    assert load_model(tmp_path / "model.safetensors").channels == ("scene",)
+
+
 def test_a_scene_gives_class_tokens_and_the_mean_token_in_the_box(tmp_path):
     save_file(state := published_layout(), path := tmp_path / "model.safetensors")
     scenes = X[:2].copy()
@@ -211,6 +240,7 @@ def test_simulated_attacks_choose_a_bpcer_from_1_to_10_percent(shift, number):
 
 def test_simulated_attacks_stand_in_only_where_dev_has_none(manifest, tmp_path):
     def criterion(*options):
+        options += ("--set=classifier__channels=scene",)
         output = small_run(manifest, "dino-oc", *options, "-o", tmp_path / "out").output
         record = json.loads((tmp_path / "out/run.json").read_text())
         return record["criterion"], "simulated ones chose" in output

@@ -17,7 +17,7 @@ def test_only_bona_fide_colour_faces_are_recaptured():
     colour = Views(X[:, :3], Y, ("rgb",), copies=2, seed=0)
     assert list(colour.labels) == [0, 1, 0, 1] * 3 + [0] * 4
     assert list(colour.sources[12:]) == [1, 3, 1, 3]
-    assert list(Views(X, Y, ("rgb", "depth"), 1, 0).labels) == [0, 1, 0, 1] * 2
+    assert list(Views(X, Y, ("rgb", "thermal"), 1, 0).labels) == [0, 1, 0, 1] * 2
 
 
 def test_recaptures_lose_the_blacks_that_other_views_keep():
@@ -44,16 +44,6 @@ def test_all_channels_move_together():
         moved = imaging.moved(image, rng)
         assert np.array_equal(moved[..., 0], moved[..., 5])
         assert not np.allclose(moved, image)
-
-
-def test_a_sensor_keeps_the_shape_and_the_holes_and_adds_some():
-    ramp = np.tile(np.linspace(0.3, 0.9, 112, dtype=np.float32), (112, 1))[..., None]
-    ramp[:40] = 0
-    seen = np.array([imaging.sensed(ramp, rng) for rng in chances()])[..., 0]
-    assert not seen[:, :20].any()
-    assert 0.01 < (seen[:, 60:] < 0.1).mean() < 0.15
-    profile = np.median(seen[:, 60:], axis=(0, 1))
-    assert profile[10:-10] == pytest.approx(ramp[-1, 10:-10, 0], abs=0.06)
 
 
 @pytest.mark.parametrize("level", [0, 255])
