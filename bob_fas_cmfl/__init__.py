@@ -42,6 +42,7 @@ _HOMES = {
     "SVDD": "estimators.shallow",
     "Target": "grids.grid",
     "TorchEstimator": "estimators.torch_module",
+    "load_captures": "runs.resources",
     "load_model": "estimators.model_file",
     "open_capture": "captures.opening",
     "save_model": "estimators.model_file",

@@ -3,7 +3,8 @@
 import sys
 
 from bob_fas_cmfl import load_model
-from bob_fas_cmfl.estimators.model_file import READY, write_model
+from bob_fas_cmfl.estimators.earlier import READY
+from bob_fas_cmfl.estimators.model_file import write_model
 from bob_fas_cmfl.util.ownership import MODEL
 
 model = load_model(sys.argv[1])

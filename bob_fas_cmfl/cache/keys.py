@@ -64,7 +64,9 @@ def crops_key(capture: Capture) -> str | None:
 def encoder_key(estimator: Any, runtime: Any) -> str:
     """Return the key of a backbone before any training, which methods can share."""
     weights = estimator.weights_file()
-    start = file_state(weights) if weights else estimator.random_state
+    start = estimator.frozen_ or (
+        file_state(weights) if weights else estimator.random_state
+    )
     code = code_key(estimator.__class__, named=False)
     return digest(
         code, estimator.backbone, start, runtime.device.type, runtime.precision

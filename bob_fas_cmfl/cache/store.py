@@ -55,7 +55,14 @@ class Cache:
             return faces
         faces = crop(capture)
         values = [
-            (f.index, f.digests, f.faults, f.thumbnail.hex(), *f.quality.flaws)
+            (
+                f.index,
+                f.digests,
+                f.faults,
+                f.thumbnail.hex(),
+                f.quality.shape,
+                *f.quality.flaws,
+            )
             for f in faces
         ]
         # A failure to read may pass, as on a network disk, so it is never looked up.
@@ -68,7 +75,7 @@ class Cache:
         }
         write_checksummed(path := self.path("crops", key, key[:2]), images, values)
         return [
-            replace(face, store=path, quality=Quality(face.quality.flaws))
+            replace(face, store=path, quality=face.quality._replace(colours=None))
             for face in faces
         ]
 
@@ -182,10 +189,18 @@ def read_faces(path: Path) -> list[Face] | None:
 
 
 def _face(
-    path: Path, index: int, digests: Any, faults: Any, thumbnail: str = "", *flaws: str
+    path: Path,
+    index: int,
+    digests: Any,
+    faults: Any,
+    thumbnail: str = "",
+    shape: float | None = None,
+    *flaws: str,
 ) -> Face:
     picture = bytes.fromhex(thumbnail)
-    return Face(index, digests, faults, path, picture, quality=Quality(flaws))
+    return Face(
+        index, digests, faults, path, picture, quality=Quality(flaws, None, shape)
+    )
 
 
 def _is_entry(file: Path) -> bool:

@@ -52,7 +52,7 @@ class Face:
     unreadable
         The channels that are absent because a file could not be read.
     quality, face_count
-        Its flaws, and the number of faces. Of these, the cache keeps the flaws.
+        Its flaws and its shape, which the cache keeps, and the number of faces.
     """
 
     index: int
@@ -74,6 +74,10 @@ class Face:
         """Say why it cannot be scored on these channels, if so."""
         absent = (name for name in channels if name not in self.digests)
         return next((explain_absence(name, self.faults) for name in absent), None)
+
+    def has_sensor(self, channel: str) -> bool:
+        """Say whether the frame came with this channel, whether or not it failed."""
+        return channel in self.digests or channel in self.faults
 
     def flawed(self, flaw: str) -> "Face":
         """Return it with this flaw before its others."""

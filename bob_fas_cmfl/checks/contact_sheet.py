@@ -35,9 +35,7 @@ def write_contact_sheet(groups: Mapping[str, Sequence[Sample]], path: Path) -> N
         for _, sample in chosen:
             faces += crop(replace(capture_of(sample), frame_count=1).then(*steps))
             bar.update()
-    channels = [
-        c for c in PLANES if any(c in f.digests or c in f.faults for f in faces)
-    ]
+    channels = [c for c in PLANES if any(f.has_sensor(c) for f in faces)]
     channels += [_OVERLAY] * (DEPTH in channels)
 
     width, height = _SIDE + _GAP, len(channels) * _SIDE + _CAPTION + _GAP

@@ -79,7 +79,7 @@ def benchmark(grids: tuple[str, ...], **options: Any) -> None:
     from bob_fas_cmfl.evaluation.tables import Table
     from bob_fas_cmfl.grids.execute import carry_out
     from bob_fas_cmfl.grids.plan import Plan
-    from bob_fas_cmfl.grids.table import grid_table
+    from bob_fas_cmfl.grids.table import grid_tables
     from bob_fas_cmfl.results.folder import RunFolder
     from bob_fas_cmfl.util.progress import briefly, say
 
@@ -90,8 +90,9 @@ def benchmark(grids: tuple[str, ...], **options: Any) -> None:
             "Rename one of them."
         )
     folder = RunFolder(options["output"])
-    for name in by_name:
-        Table.check_place(folder.path, name)
+    for name, grid in by_name.items():
+        for ending in ("", "-dev")[: 1 + grid.tune]:
+            Table.check_place(folder.path, name + ending)
     with briefly():
         plan = Plan(
             list(by_name.values()),
@@ -104,16 +105,16 @@ def benchmark(grids: tuple[str, ...], **options: Any) -> None:
         say(plan.describe())
         if options["dry_run"] or all(cell.failure for cell in plan.cells.values()):
             raise SystemExit(bool(plan.failures()))
-        if plan.jobs():
+        if plan.jobs() or any(grid.tune for grid in plan.grids):
             # Its models stay out of a shared cache, since it deletes them.
             own = Cache.of_run(folder.path, folder.path / "cache")
             places = Cache.of_run(folder.path, options["cache"]), own
             with open_context(options, folder, *places) as context:
                 carry_out(plan, context)
     for name, grid in by_name.items():
-        table = grid_table(plan, grid)
-        table.save(folder.path, name)
-        click.echo(f"\n{table.text()}")
+        for ending, table in grid_tables(plan, grid).items():
+            table.save(folder.path, name + ending)
+            click.echo(f"\n{table.text()}")
     say(f"\nThe tables (.txt, .csv, .tex, .rst) and runs are in {folder.path}.")
     if failures := plan.failures():
         raise PadError(f"Some runs have no scores.\n{failures}")

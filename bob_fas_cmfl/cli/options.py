@@ -63,7 +63,8 @@ database_options = together(
         "--database",
         "-d",
         metavar="NAME|FILE",
-        help="A registered database, a manifest (.csv, .xlsx) or a config file.",
+        help="A registered database, a manifest (.csv, .xlsx), a folder of classes "
+        "or a config file.",
     ),
     option("--protocol", metavar="NAME", help="The database's protocol."),
     directory_option,

@@ -12,10 +12,11 @@ from clapper.config import mod_to_context
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.runs.resources import (
     check_name,
+    is_model,
     load_configs,
+    open_list,
 )
 from bob_fas_cmfl.util.process import set_up_process
-from bob_fas_cmfl.util.tables import is_table
 
 _GROUP = "bob.pad.config"
 
@@ -39,16 +40,25 @@ class PadCommand(Command, ConfigCommand):
 
 def _load_chain(context: Any, _: Any, names: Sequence[str]) -> Sequence[str]:
     """Keep the configs' variables where Bob's options look for them."""
-    from bob_fas_cmfl.databases.manifest import Manifest
-
-    manifests = [Manifest(name) for name in names if is_table(name)]
-    configs = [name for name in names if not is_table(name)]
-    if len(manifests) > 1:
-        raise PadError("Give one manifest. To train on another, use --train-on.")
+    lists = {
+        name: own for name in names if not is_model(name) and (own := open_list(name))
+    }
+    models = list(filter(is_model, names))
+    configs = [name for name in names if name not in (*lists, *models)]
+    if len(lists) > 1:
+        raise PadError(
+            "Give one manifest or folder. To train on another, use --train-on."
+        )
     for name in configs:
         check_name(name, _GROUP, "database, method or config")
-    given = {"database": manifests[0]} if manifests else {}
+    given = {"database": lists.popitem()[1]} if lists else {}
     variables = mod_to_context(load_configs(configs, _GROUP, context=given))
+    if len(models) + ("pipeline" in variables) > 1:
+        raise PadError(
+            "Give one method or one trained model. To train a model further, name its "
+            "method, with --set classifier__weights=FILE."
+        )
+    given |= {"pipeline": models[0]} if models else {}
     context.config_context = {**variables, **given}
     return names
 

@@ -21,6 +21,7 @@ EXAMPLES = """\b
 Examples:
   bob pad vanilla-pad demo cmfl -o results
   bob pad vanilla-pad hyp-oc -d faces.csv --set classifier__epochs=20 -o out
+  bob pad vanilla-pad photos/ ready -o tested
   bob pad vanilla-pad wmca cmfl --protocol LOO_glasses -l local-parallel
 """
 
@@ -30,7 +31,8 @@ Examples:
     "--pipeline",
     "-p",
     metavar="NAME|FILE",
-    help="A registered method, such as cmfl or hyp-oc, or a config file.",
+    help="A registered method, such as cmfl or hyp-oc, a config file, or a trained "
+    "model, which is measured as it is.",
 )
 @database_options
 @set_option
@@ -38,7 +40,8 @@ Examples:
     "--criterion",
     metavar="NAME",
     help="How dev sets the threshold: eer, min-hter, far=X, apcerN (BPCER is 1/N) or "
-    "bpcerN (APCER is 1/N).  [default: eer, or apcer100 if dev has no attacks]",
+    "bpcerN (APCER is 1/N).  [default: eer, or apcer100 if dev has no attacks; a "
+    "trained model keeps its own thresholds]",
 )
 @option(
     "--group",
@@ -70,6 +73,7 @@ Examples:
     default=True,
     help="Cache crops and models on disk (the default), or keep them in memory.",
 )
+@option("--tensorboard", is_flag=True, help="Also log the losses for TensorBoard.")
 @work_options
 @verbosity_option(cls=Option, logger=logging.getLogger("bob"))
 def vanilla_pad(**options: Any) -> None:
@@ -88,6 +92,7 @@ def vanilla_pad(**options: Any) -> None:
         seed=options["seed"],
         criterion=options["criterion"],
         method=options["decision_function"],
+        tensorboard=options["tensorboard"],
     )
     folder = RunFolder(options["output"])
     cache = (

@@ -16,6 +16,11 @@ from bob_fas_cmfl.util.tables import Row
 
 KNOWN = ("subject", "attack_type", "group", CALIBRATION, *FILE_COLUMNS.values())
 _EXEMPT = ("note", "comment")
+# Samples and score files already use these names.
+_TAKEN = re.compile(
+    r"key|data|parent|annotations|samples|load|self|crops|failure|flaw|pai|is_bonafide|"
+    r"claimed_id|real_id|test_label|video_key|frame_id|score(_.*)?"
+)
 _CLASS = "attack|spoof|fake|live|real|bona_?fide|genuine"
 _NAMES = {
     "attack_type": rf"(is_?)?({_CLASS})(_?(type|kind|label|class))?s?|labels?|class|"
@@ -70,6 +75,12 @@ def refuse_contradictions(rows: Sequence[Row], is_attack: Sequence[bool]) -> Non
                     f"its attack_type makes it {kind}. Make the two columns agree, or "
                     "delete one."
                 )
+
+
+def detail_names(rows: Sequence[Row]) -> dict[str, str]:
+    """Return the other columns, each with the name that it has in score files."""
+    columns = (c for c in _others(rows[0][1]) if re.fullmatch(r"[^\W_]\w*", c))
+    return {c: f"manifest_{c}" if _TAKEN.fullmatch(c) else c for c in columns}
 
 
 def _others(columns: Collection[str]) -> list[str]:

@@ -116,12 +116,12 @@ def near_equal(thumbnails: Mapping[str, Iterable[tuple[str, bytes]]]) -> list[st
         return []
     groups, names, pixels = zip(*listed, strict=True)
     vectors = np.frombuffer(b"".join(pixels), np.uint8).reshape(len(names), -1)
-    twins = _earlier_twins(vectors.astype(np.float32), np.array(groups))
+    twins = earlier_twins(vectors.astype(np.float32), np.array(groups))
     pairs = {names[i]: names[twins[i]] for i in np.flatnonzero(twins >= 0)}
     return [f"{name} is nearly equal to {twin}" for name, twin in pairs.items()]
 
 
-def _earlier_twins(vectors: np.ndarray, groups: np.ndarray) -> np.ndarray:
+def earlier_twins(vectors: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """Return for each row a near-equal one of an earlier group, or -1.
 
     Comparing all pairs would take quadratic time. Each round sorts the rows by the

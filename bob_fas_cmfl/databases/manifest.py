@@ -1,6 +1,8 @@
 """A user's own captures, listed in a CSV file or a spreadsheet."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
@@ -12,6 +14,13 @@ from bob_fas_cmfl.captures.recording import Recording
 from bob_fas_cmfl.channels import COLOUR
 from bob_fas_cmfl.databases.base import GROUPS, PadDatabase, Record
 from bob_fas_cmfl.databases.finder import FILE_COLUMNS
+from bob_fas_cmfl.databases.own_protocols import (
+    DEFAULT,
+    FORMS,
+    apply_protocol,
+    check_protocol,
+    expand,
+)
 from bob_fas_cmfl.databases.rows import ManifestRow, read_manifest
 from bob_fas_cmfl.databases.split import split_subjects
 from bob_fas_cmfl.errors import PadError
@@ -23,13 +32,33 @@ class Manifest(PadDatabase):
     It may have ``group``, and a file column for ``depth``, ``infrared``, ``thermal`` or
     ``calibration``. Without ``group``, subjects are split by ``seed``; without a dev
     group, one is taken from the training subjects. Paths start at ``directory``, or
-    else at the table's own folder.
+    else at the table's own folder. Its other protocols are ``LOO_ATTACK``,
+    ``LOO_COLUMN=VALUE`` and folds such as ``fold1of5``.
     """
+
+    protocols = FORMS
+    #: Whether a list without groups is all eval, since nothing is trained on it.
+    is_all_eval = False
 
     def __init__(self, path: str | Path, **options: Any) -> None:
         self.path = Path(path)
         self.name = str(path)
         super().__init__(**options)
+
+    def _known(self, protocol: str) -> str:
+        return check_protocol(str(protocol))
+
+    def expand(self, pattern: str) -> list[str]:
+        """Return the protocols that a name with ``*`` stands for."""
+        return expand(pattern, list(self._records()))
+
+    def for_measuring(self) -> "Manifest":
+        """Return it for a model that needs neither training nor a threshold."""
+        changed = copy(self)
+        changed.is_all_eval = not self.has_groups and self.protocol == DEFAULT
+        for cached in ("records", "overlaps"):
+            changed.__dict__.pop(cached, None)
+        return changed
 
     @property
     def directory_names(self) -> Sequence[str]:
@@ -51,22 +80,28 @@ class Manifest(PadDatabase):
     def chooses_groups(self) -> bool:
         """Whether the seed sets all groups, or takes a dev group out of train."""
         named = {row.group for row in self.rows}
-        return not self.has_groups or ("train" in named and "dev" not in named)
+        is_whole = self.has_groups and ("train" not in named or "dev" in named)
+        return not self.is_all_eval and not (is_whole and self.protocol == DEFAULT)
 
     def list_records(self) -> list[Record]:
         """List the rows, splitting the subjects where the table does not."""
         records = list(self._records())
-        if not self.chooses_groups:
-            return records
-        if self.has_groups:
-            return split_subjects(records, "train", ("train", "dev"), self.seed)
-        if (count := len({record.subject for record in records})) < len(GROUPS):
-            raise PadError(
-                f"{self.path} has {count} subjects, who cannot fill train, dev and "
-                "eval with different people. Record at least three, or add a group "
-                "column."
-            )
-        return split_subjects(records, "", GROUPS, self.seed)
+        if self.is_all_eval:
+            return [replace(record, group="eval") for record in records]
+        named = {record.group for record in records}
+        if self.protocol != DEFAULT and not named >= {"train", "eval"}:
+            records, named = [replace(record, group="") for record in records], {""}
+        if "" in named:
+            if (count := len({record.subject for record in records})) < len(GROUPS):
+                raise PadError(
+                    f"{self.path} has {count} subjects, who cannot fill train, dev and "
+                    "eval with different people. Record at least three, or add a group "
+                    "column."
+                )
+            records = split_subjects(records, "", GROUPS, self.seed)
+        elif "train" in named and "dev" not in named:
+            records = split_subjects(records, "train", ("train", "dev"), self.seed)
+        return apply_protocol(self.protocol, records, self.seed)
 
     def as_table(self) -> pd.DataFrame:
         """Return the manifest with the groups that were used, and whole paths."""
@@ -77,6 +112,7 @@ class Manifest(PadDatabase):
                 "subject": record.subject,
                 "attack_type": record.attack_type,
                 "group": record.group,
+                **record.details,
             }
             for record in self.records
             for row in [cast("Recording", record.source)]
@@ -104,4 +140,6 @@ class Manifest(PadDatabase):
             # Rows can share a colour file, as when an attack alters only depth.
             key = f"{row.key} (row {row.number})" if row.key in keys else row.key
             keys.add(key)
-            yield Record(key, row.subject, row.attack_type, row.group, row.source)
+            yield Record(
+                key, row.subject, row.attack_type, row.group, row.source, row.details
+            )

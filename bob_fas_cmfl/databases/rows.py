@@ -9,7 +9,11 @@ from pathlib import Path
 from bob_fas_cmfl.captures.calibration import CALIBRATION, Calibration, read_calibration
 from bob_fas_cmfl.captures.recording import Recording
 from bob_fas_cmfl.databases import labels
-from bob_fas_cmfl.databases.columns import refuse_contradictions, refuse_misnamed
+from bob_fas_cmfl.databases.columns import (
+    detail_names,
+    refuse_contradictions,
+    refuse_misnamed,
+)
 from bob_fas_cmfl.databases.finder import FILE_COLUMNS, Finder
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.util.progress import say
@@ -32,6 +36,8 @@ class ManifestRow:
         The file of each channel.
     calibration
         That of the camera, if the row names a file.
+    details
+        The cells of the other columns, for the score files.
     """
 
     number: int
@@ -42,6 +48,7 @@ class ManifestRow:
     attack_type: str
     group: str
     calibration: Calibration | None
+    details: Mapping[str, str]
 
     @property
     def source(self) -> Recording:
@@ -72,7 +79,7 @@ def read_manifest(
         raise PadError(f"{path}: {error}") from error
     used = [c for c in wanted if c in required or any(row.get(c) for _, row in table)]
     root = Path(directory or path.parent).expanduser().absolute()
-    parser, rows = _RowParser(Finder(root), used), []
+    parser, rows = _RowParser(Finder(root), used, detail_names(table)), []
     for number, cells in table:
         try:
             rows.append(parser.parse(number, cells))
@@ -89,8 +96,10 @@ def read_manifest(
 
 
 class _RowParser:
-    def __init__(self, finder: Finder, used: Collection[str]) -> None:
-        self.finder, self.used = finder, used
+    def __init__(
+        self, finder: Finder, used: Collection[str], details: Mapping[str, str]
+    ) -> None:
+        self.finder, self.used, self.details = finder, used, details
         self.spellings: dict[object, tuple[str, int]] = {}
         self.calibration = cache(lambda cell: read_calibration(finder.find(cell)))
 
@@ -112,6 +121,7 @@ class _RowParser:
             labels.attack_type(cells.get("attack_type", "")),
             labels.group(cells["group"]) if "group" in cells else "",
             self.calibration(row[CALIBRATION]) if row.get(CALIBRATION) else None,
+            {name: row[column] for column, name in self.details.items()},
         )
 
     def _subject(self, cell: str, number: int) -> str:

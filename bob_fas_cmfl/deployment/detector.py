@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bob_fas_cmfl.captures.capture import DEFAULT_FRAMES, Capture
+from bob_fas_cmfl.captures.capture import Capture
 from bob_fas_cmfl.captures.faces import Face, FaceArray, crop
 from bob_fas_cmfl.captures.memory import check_colour_order
 from bob_fas_cmfl.captures.quality import FACE_LOST, FLAWS
@@ -31,7 +31,7 @@ from bob_fas_cmfl.evaluation.policy import (
     NO_FACE,
     decide,
 )
-from bob_fas_cmfl.preprocessing.steps import described_steps, usual_steps
+from bob_fas_cmfl.preprocessing.steps import steps_of
 from bob_fas_cmfl.training.inference import InferenceCopies
 from bob_fas_cmfl.util.threads import one_core_each
 
@@ -90,16 +90,10 @@ class Detector:
             self.model.inference_ = InferenceCopies(compares_values=False)
         self._configure(head, precision, device, threshold)
         self._secret = find_secret()
-        described = self.model.preprocessing_
-        self._checks_shape = not head and (described or {}).get("checks_shape", False)
+        self._checks_shape = not head and self.model.checks_shape
         self._takes_depth = head or self._checks_shape or DEPTH in self.model.channels
-        self.steps = (
-            described_steps(described, self.name)
-            if described
-            else list(usual_steps(size=self.model.size_[0]).values())
-        )
-        #: How many frames of a video its threshold was set for.
-        self.frame_count = (described or {}).get("frames") or DEFAULT_FRAMES
+        steps, self.frame_count = steps_of(self.model, self.name)
+        self.steps = list(steps.values())
 
     def _configure(
         self,
@@ -178,7 +172,7 @@ class Detector:
         channels = tuple(self.model.head_channels)
         if self._checks_shape and (
             DEPTH in capture.source.channels
-            or any(DEPTH in (*face.digests, *face.faults) for face in frames)
+            or any(face.has_sensor(DEPTH) for face in frames)
         ):
             channels += (DEPTH,)
         faces = [face for face in frames if not face.failure(channels)]
@@ -190,9 +184,7 @@ class Detector:
         for name in (COLOUR, *channels):
             if name in face.unreadable:
                 return ERROR, face.faults[name]
-        lacking = [
-            c for c in sensors_for(channels) if c not in (*face.digests, *face.faults)
-        ]
+        lacking = [c for c in sensors_for(channels) if not face.has_sensor(c)]
         if COLOUR not in face.digests and not lacking:
             return NO_FACE, face.faults[COLOUR]
         reason = (

@@ -2,17 +2,16 @@
 
 import math
 from copy import copy, deepcopy
-from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn.utils import parametrize
+from torch import Tensor
 
 from bob_fas_cmfl.estimators.dino import DinoEstimator
 from bob_fas_cmfl.networks.objectives import HeadObjective
 from bob_fas_cmfl.simulation.views import Views
 from bob_fas_cmfl.training.batches import Rows, embed_all
+from bob_fas_cmfl.training.changes import as_changes
 from bob_fas_cmfl.training.inference import InferenceCopies
 from bob_fas_cmfl.training.loop import Schedule, train
 from bob_fas_cmfl.training.runtime import Runtime
@@ -24,22 +23,6 @@ _VIEWS = 200
 # would raise this camera's real attacks with them.
 _ABOVE, _BELOW = 1.0, 3.0
 _SCHEDULE = Schedule(30, 64, learning_rate=1e-4, weight_decay=0.5, cosine=True)
-
-
-class _Change(nn.Module):
-    """Makes a parameter its old value plus a change, which weight decay keeps small."""
-
-    old: Tensor
-
-    def __init__(self, old: Tensor) -> None:
-        super().__init__()
-        self.register_buffer("old", old.detach().clone())
-
-    def forward(self, change: Tensor) -> Tensor:
-        return self.old + change
-
-    def right_inverse(self, value: Tensor) -> Tensor:
-        return value - self.old
 
 
 @torch_defaults()
@@ -63,18 +46,8 @@ def adapted(model: DinoEstimator, faces: Rows, labels: np.ndarray) -> DinoEstima
         short = torch.where(truth == 1, _ABOVE - margins, margins + _BELOW)
         return (weights * short.relu()).mean()
 
-    trained: list[Any] = [
-        (layer, name)
-        for layer in network.modules()
-        for name, parameter in layer.named_parameters(recurse=False)
-        if parameter.requires_grad
-    ]
-    for layer, name in trained:
-        parametrize.register_parametrization(layer, name, _Change(getattr(layer, name)))
     runtime = Runtime.choose(model.device, "float32")
-    with runtime.seeded(seed):
+    with runtime.seeded(seed), as_changes(network):
         objective = HeadObjective(network, network.apply_heads, loss)
         train(objective, features, views.labels, _SCHEDULE, runtime, model.verbose)
-    for layer, name in trained:
-        parametrize.remove_parametrizations(layer, name)
     return new

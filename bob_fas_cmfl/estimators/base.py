@@ -6,7 +6,7 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, cast
@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from bob_fas_cmfl.channels import COLOUR, PLANES, count_planes
 from bob_fas_cmfl.errors import PadError, unknown_name
+from bob_fas_cmfl.estimators.earlier import READY, EarlierModel, is_ready
 from bob_fas_cmfl.estimators.inputs import (
     CaptureFaces,
     Memory,
@@ -34,6 +35,7 @@ from bob_fas_cmfl.parameters import Rule, TracksGivenParameters, enforce, one_of
 from bob_fas_cmfl.simulation.views import Views
 from bob_fas_cmfl.training.batches import Rows, Selection, map_batches
 from bob_fas_cmfl.training.inference import InferenceCopies
+from bob_fas_cmfl.training.loop import Log, Losses
 from bob_fas_cmfl.training.runtime import PRECISIONS, Runtime
 from bob_fas_cmfl.util.threads import torch_defaults
 
@@ -55,7 +57,8 @@ class NeuralEstimator(
         The paper's network. Most methods also take the name of any timm model.
     weights
         The name of a published set, a file, or ``None`` for a random start. A timm
-        model's own set is ``"pretrained"``.
+        model's own set is ``"pretrained"``. A model file of this method is trained
+        further.
     random_state
         The seed of all randomness in training.
     precision, device
@@ -69,8 +72,8 @@ class NeuralEstimator(
     ----------
     network_
         The trained torch module.
-    history_
-        The mean loss of each epoch.
+    history_, losses_
+        The mean loss of each epoch; and by name, that and any ``held_out_loss``.
     size_
         The height and width of the faces that it was trained on.
     licence_
@@ -121,14 +124,16 @@ class NeuralEstimator(
     # Methods with a choice of these two make them parameters.
     channels = cast("Sequence[str]", (COLOUR,))
     head = COLOUR
+    #: If it is never to be trained again, the checksum of what it has learned.
+    frozen_: ClassVar[str] = ""
 
     @abstractmethod
     def build_network(self, size: tuple[int, int]) -> Network:
         """Return the untrained network for faces of this height and width."""
 
     @abstractmethod
-    def learn(self, network: Any, data: TrainingSet) -> list[float]:
-        """Train ``network``, and return each epoch's loss."""
+    def learn(self, network: Any, data: TrainingSet) -> Losses:
+        """Train ``network``, and return each epoch's losses."""
 
     @property
     def heads(self) -> tuple[str, ...]:
@@ -148,6 +153,11 @@ class NeuralEstimator(
         """
         own = dict(zip(self.heads[1:], self.channels, strict=False))
         return (own[self.head],) if self.head in own else self.channels
+
+    @property
+    def checks_shape(self) -> bool:
+        """Whether depth, where a capture has it, must have the shape of a face."""
+        return bool((getattr(self, "preprocessing_", None) or {}).get("checks_shape"))
 
     @property
     def planes(self) -> list[int]:
@@ -183,18 +193,21 @@ class NeuralEstimator(
 
     def weights_file(self) -> Path | None:
         """Return the starting weights' file, downloading a named set if needed."""
-        if self.weights is None:
+        if self.weights is None or self.frozen_:
             return None
-        return locate(self.weights, self._named_weights())
+        return (
+            READY
+            if is_ready(self.weights)
+            else locate(self.weights, self._named_weights())
+        )
 
     def starts_trained(self) -> bool:
         """Say whether ``weights`` is a whole network from the authors' own code.
 
         Parameters under which it would score wrongly are refused.
         """
-        if self.weights is None or self.weights in self._named_weights():
+        if self.weights in self._named_weights() or not (path := self.weights_file()):
             return False
-        path = locate(self.weights, self._named_weights())
         if (method := trained_method(path)) is None:
             return False
         if self.reference is None or self.reference.method != method:
@@ -204,7 +217,10 @@ class NeuralEstimator(
 
     def needs_training(self) -> bool:
         """Say whether ``fit`` reads any face."""
-        return True
+        return not self.frozen_
+
+    def __sklearn_clone__(self) -> Any:
+        return copy(self) if self.frozen_ else super().__sklearn_clone__()
 
     @torch_defaults()
     def fit(
@@ -214,31 +230,38 @@ class NeuralEstimator(
         subjects: Any = None,
         checkpoint: str | os.PathLike[str] | None = None,
         memory: Memory = without_memory,
+        log: Log | None = None,
     ) -> NeuralEstimator:
         """Train from the starting weights. One-class methods skip every attack.
 
         ``subjects`` names each face's person, for methods that hold some people out.
         Training saves its state in the file ``checkpoint``, and goes on from there, so
         that file must belong to this very training. Through ``memory``, a run shares
-        frozen features between methods.
+        frozen features between methods. ``log`` is given the losses after each epoch.
         """
         self.check()
+        if self.frozen_:
+            return self
         size, data = CHECKPOINT_SIZE, None
-        starts_trained = self.starts_trained()
+        start, starts_trained = self.weights_file(), self.starts_trained()
+        earlier = EarlierModel.at(start, self)
         if self.needs_training():
             faces, labels, people = self._training_faces(X, y, subjects)
             file = Path(checkpoint) if checkpoint else None
-            data = TrainingSet(faces, labels, people, file, memory)
-            if starts_trained:
-                _check_size(faces, size)
+            # A trained encoder's features are not those that other methods share.
+            shared = without_memory if earlier else memory
+            data = TrainingSet(faces, labels, people, file, shared, log, bool(earlier))
+            if starts_trained or earlier:
+                _check_size(faces, earlier.size if earlier else size)
             _, height, width = faces[0].shape
             size = (height, width)
-        start = self.weights_file()
         with self.runtime().seeded(self.random_state):
             network = self.build_network(size)
-            licence = network.load_pretrained(TensorFile.read(start)) if start else None
-            history = self.learn(network, data) if data else []
-        return self.set_network(network, size, history, licence)
+            licence = earlier.load_into(network) if earlier else None
+            if start and not earlier:
+                licence = network.load_pretrained(TensorFile.read(start))
+            losses = self.learn(network, data) if data else {}
+        return self.set_network(network, size, losses, licence)
 
     def _training_faces(self, X: Rows, y: Any, subjects: Any) -> tuple[Any, Any, Any]:
         """Return the faces that are learned from, with their labels and subjects."""
@@ -261,14 +284,14 @@ class NeuralEstimator(
         self,
         network: Network,
         size: Sequence[int],
-        history: list[float],
+        losses: Losses,
         licence: str | None,
     ) -> NeuralEstimator:
         """Become fitted, with a network that is already trained."""
         self.network_: Any = network.cpu().eval()
         self.inference_ = InferenceCopies()
         self.size_ = tuple(size)
-        self.history_ = history
+        self.losses_, self.history_ = losses, losses.get("loss", [])
         self.licence_ = licence
         self.trained_with_ = self.training_parameters()
         self.thresholds_: dict[str, dict[str, Any]] = {}

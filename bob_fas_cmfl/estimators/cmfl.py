@@ -1,7 +1,7 @@
 """CMFL: a multi-stream network trained with the cross-modal focal loss."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from bob_fas_cmfl.networks.objectives import MirroredObjective
 from bob_fas_cmfl.networks.timm_encoder import TimmEncoder
 from bob_fas_cmfl.networks.weights import Weights
 from bob_fas_cmfl.parameters import FLAG, FRACTION
+from bob_fas_cmfl.training.loop import Schedule
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -75,8 +76,9 @@ class CMFL(CrossModalEstimator):
     def build_objective(self, network: MultiStreamNetwork) -> MirroredObjective:
         return MirroredObjective(network, self.build_loss())
 
+    def schedule(self) -> Schedule:
+        return replace(super().schedule(), keeps_best=bool(self.validation_share))
+
     def held_out(self, labels: np.ndarray, subjects: np.ndarray) -> Sequence[int]:
-        if not self.validation_share:
-            return ()
-        share, seed = self.validation_share, self.random_state
-        return hold_out_subjects(labels, subjects, share, seed)
+        share = self.validation_share or self.held_out_share
+        return hold_out_subjects(labels, subjects, share, self.random_state)

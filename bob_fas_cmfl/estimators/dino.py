@@ -25,7 +25,8 @@ from bob_fas_cmfl.parameters import NOT_NEGATIVE, Rule, one_of, whole
 from bob_fas_cmfl.simulation.attacks import FAMILIES
 from bob_fas_cmfl.simulation.views import Views, depth_views
 from bob_fas_cmfl.training.batches import Selection, embed_all
-from bob_fas_cmfl.training.loop import Schedule, train
+from bob_fas_cmfl.training.changes import as_changes
+from bob_fas_cmfl.training.loop import Losses, Schedule, train
 from bob_fas_cmfl.training.runtime import Runtime
 
 _NOVELTY_RIDGE = 0.1
@@ -66,12 +67,12 @@ class DinoEstimator(TrainedEstimator):
         """Return the encoder of a channel. Only a scene has four planes."""
         return SceneDinov2(size) if planes == PLANES[SCENE] else Dinov2(size)
 
-    def learn(self, network: Any, data: TrainingSet) -> list[float]:
+    def learn(self, network: Any, data: TrainingSet) -> Losses:
         return self.learn_on(network, data, self.channels)
 
     def learn_on(
         self, network: Any, data: TrainingSet, channels: Sequence[str]
-    ) -> list[float]:
+    ) -> Losses:
         """Train a network that takes these channels, which come first in the faces."""
         faces = Selection(data.faces, range(len(data.faces)), count_planes(channels))
         views = Views(faces, data.labels, channels, self.views, self.random_state)
@@ -80,23 +81,21 @@ class DinoEstimator(TrainedEstimator):
         encoders = [part for part in network.modules() if isinstance(part, Dinov2)]
         own = torch.from_numpy(features).split([e.width for e in encoders], dim=1)
         for encoder, part in zip(encoders, own, strict=True):
-            encoder.standardise(part)
-        return self.learn_heads(network, features, views)
+            if not data.continues:  # Trained heads are used to their own scaling.
+                encoder.standardise(part)
+        held = self.held_out(data.labels, data.subjects)
+        views_held = np.flatnonzero(np.isin(views.sources, held))
+        schedule, on = self.schedule(), Runtime.choose(self.device, "float32")
+        with as_changes(network, from_zero=not data.continues):
+            objective, labels = self.prepare_heads(network, features, views)
+            how = (schedule, on, self.verbose, views_held, None, data.log)
+            return train(objective, features, labels, *how)
 
-    def learn_heads(
+    def prepare_heads(
         self, network: Any, features: np.ndarray, views: Views
-    ) -> list[float]:
-        """Train all that is not frozen on the views' features."""
-        return self.minimise(self.build_objective(network), features, views.labels)
-
-    def minimise(
-        self, objective: Objective, features: np.ndarray, labels: np.ndarray
-    ) -> list[float]:
-        """Run Adam on an objective of the features."""
-        for parameter in objective.parameters():
-            nn.init.zeros_(parameter)  # The weight decay keeps the minimum near there.
-        how = (self.schedule(), Runtime.choose(self.device, "float32"), self.verbose)
-        return train(objective, features, labels, *how)
+    ) -> tuple[Objective, np.ndarray]:
+        """Fit whatever needs no gradient, and return the objective with its labels."""
+        return self.build_objective(network), views.labels
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -151,7 +150,7 @@ class DinoOC(DinoEstimator):
         )
         return ColourAndDepth(colour) if DEPTH in self.channels else colour
 
-    def learn(self, network: Any, data: TrainingSet) -> list[float]:
+    def learn(self, network: Any, data: TrainingSet) -> Losses:
         if DEPTH not in self.channels:
             return super().learn(network, data)
         colour, shape = network.branches
@@ -167,14 +166,13 @@ class DinoOC(DinoEstimator):
     def build_objective(self, network: Any) -> HeadObjective:
         return HeadObjective(network, network.head.linear.forward, least_squares)
 
-    def learn_heads(
+    def prepare_heads(
         self, network: Any, features: np.ndarray, views: Views
-    ) -> list[float]:
+    ) -> tuple[Objective, np.ndarray]:
         if SCENE not in self.channels:
-            history = super().learn_heads(network, features, views)
             bona_fide = features[views.labels == 1, :TOKEN_WIDTH].astype(np.float64)
             fit_gaussians(network.head.density, bona_fide, 1, _NOVELTY_RIDGE, 0)
-            return history
+            return super().prepare_heads(network, features, views)
         families = views.families()
         counts = np.bincount(families, minlength=1 + len(FAMILIES))
         shares = torch.tensor(counts / counts.sum(), dtype=torch.float32)
@@ -182,8 +180,7 @@ class DinoOC(DinoEstimator):
         def loss(logits: Tensor, labels: Tensor) -> Tensor:
             return _FAMILY_LOSS_WEIGHT * family_loss(logits, labels, shares)
 
-        objective = HeadObjective(network, network.head.linear.forward, loss)
-        return self.minimise(objective, features, families)
+        return HeadObjective(network, network.head.linear.forward, loss), families
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -10,6 +10,7 @@ import numpy as np
 from bob_fas_cmfl.captures.capture import Capture
 from bob_fas_cmfl.captures.faces import Face, FaceArray, crop
 from bob_fas_cmfl.training.batches import Rows
+from bob_fas_cmfl.training.loop import Log
 from bob_fas_cmfl.util.threads import one_core_each
 
 #: Given a function that computes features, returns them, perhaps from a cache.
@@ -30,6 +31,9 @@ class TrainingSet:
     subjects: np.ndarray
     checkpoint: Path | None = None
     memory: Memory = without_memory
+    log: Log | None = None
+    #: Whether the network is a trained one, which is to be trained further.
+    continues: bool = False
 
 
 class CaptureFaces:

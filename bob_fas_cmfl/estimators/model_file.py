@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
+from copy import copy
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +11,18 @@ import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save_file
-from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from bob_fas_cmfl import __version__
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.estimators.base import NeuralEstimator
+from bob_fas_cmfl.estimators.earlier import (
+    METADATA_KEY,
+    READY,
+    is_ready,
+    with_published_backbone,
+)
 from bob_fas_cmfl.networks.tensor_files import (
-    TensorFile,
     WithoutRandomStart,
     trained_method,
 )
@@ -29,10 +34,7 @@ from bob_fas_cmfl.util.process import importing_politely
 from bob_fas_cmfl.util.threads import torch_defaults
 
 FORMAT_VERSION = 1
-#: The model ``ready``, without its backbone.
-READY = Path(__file__).with_name("ready.safetensors")
 _BACKBONE = "encoder.model."
-_METADATA_KEY = "bob_fas_cmfl"
 
 Arrays = dict[str, np.ndarray]
 
@@ -40,6 +42,14 @@ Arrays = dict[str, np.ndarray]
 def can_save(estimator: object) -> bool:
     """Say whether a model file can rebuild ``estimator``."""
     return isinstance(estimator, NeuralEstimator) and describe(estimator) is not None
+
+
+def frozen(estimator: NeuralEstimator) -> NeuralEstimator:
+    """Return a copy of a fitted estimator that ``clone`` and ``fit`` leave as it is."""
+    kept = copy(estimator)
+    arrays, _ = fitted_state(estimator)
+    kept.__dict__["frozen_"] = checksum(arrays, json.dumps(estimator.thresholds_))
+    return kept
 
 
 def save_model(
@@ -69,7 +79,7 @@ def write_model(
         )
     check_is_fitted(estimator)
     # A parameter that was changed after fitting would rebuild another network.
-    as_trained = clone(estimator).set_params(**estimator.trained_with_)
+    as_trained = copy(estimator).set_params(**estimator.trained_with_)
     arrays, fitted = fitted_state(estimator)
     if path == READY:
         arrays = {k: own for k, own in arrays.items() if not k.startswith(_BACKBONE)}
@@ -85,7 +95,7 @@ def write_model(
     # One key, since several are written in an order that varies.
     metadata = json.dumps({**json.loads(text), "crc": checksum(arrays, text)})
     with whole_file(path, proof) as draft:
-        save_file(arrays, draft, {_METADATA_KEY: metadata})
+        save_file(arrays, draft, {METADATA_KEY: metadata})
 
 
 def fitted_state(estimator: NeuralEstimator) -> tuple[Arrays, dict[str, Any]]:
@@ -95,6 +105,7 @@ def fitted_state(estimator: NeuralEstimator) -> tuple[Arrays, dict[str, Any]]:
     return arrays, {
         "size": estimator.size_,
         "history": estimator.history_,
+        "held_out_history": estimator.losses_.get("held_out_loss"),
         "licence": estimator.licence_,
         "boundary": estimator.network_.boundary,
     }
@@ -112,14 +123,13 @@ def restore(
         network = estimator.build_network(tuple(values["size"]))
     # torch's own memory is aligned, and other alignments can change the last digits.
     state = {name: torch.from_numpy(array).clone() for name, array in arrays.items()}
-    if lacks_backbone and (published := estimator.weights_file()):
-        network.load_pretrained(TensorFile.read(published))
-        state = {**network.state_dict(), **state}
+    if lacks_backbone:
+        state = with_published_backbone(network, state)
     network.load_state_dict(state, assign=True)
     network.boundary = values.get("boundary", 0.0)
-    return estimator.set_network(
-        network, values["size"], values["history"], values["licence"]
-    )
+    named = {"loss": values["history"], "held_out_loss": values.get("held_out_history")}
+    losses = {name: own for name, own in named.items() if own}
+    return estimator.set_network(network, values["size"], losses, values["licence"])
 
 
 @importing_politely()
@@ -132,12 +142,11 @@ def load_model(path: str | os.PathLike[str]) -> NeuralEstimator:
     """
     if Path(path).suffix.lower() in (".pth", ".pt", ".tar"):
         return _load_checkpoint(Path(path))
-    is_ready = os.fspath(path) == "ready" and not Path(path).is_file()
-    source = READY if is_ready else path
+    source = READY if is_ready(path) else path
     try:
         with safe_open(source, "numpy") as file:
             metadata = file.metadata() or {}
-            description = json.loads(metadata[_METADATA_KEY])
+            description = json.loads(metadata[METADATA_KEY])
         if description["format_version"] > FORMAT_VERSION:
             raise PadError(
                 f"it was written by bob_fas_cmfl {description.get('written_by')}, in a "
@@ -149,7 +158,7 @@ def load_model(path: str | os.PathLike[str]) -> NeuralEstimator:
             raise ValueError("checksum")
         estimator = rebuild(description["estimator"], NeuralEstimator)
         estimator.set_params(device="auto").check()
-        restore(estimator, arrays, description, lacks_backbone=is_ready)
+        restore(estimator, arrays, description, lacks_backbone=source == READY)
         estimator.thresholds_ = description["thresholds"]
         estimator.preprocessing_ = description["preprocessing"]
         return estimator

@@ -16,7 +16,7 @@ from bob_fas_cmfl.networks.pixel_wise import PixelWiseNetwork, PixelWiseObjectiv
 from bob_fas_cmfl.networks.weights import Weights
 from bob_fas_cmfl.parameters import FRACTION, POSITIVE, one_of, whole
 from bob_fas_cmfl.training.batches import Selection, embed_all
-from bob_fas_cmfl.training.loop import Schedule
+from bob_fas_cmfl.training.loop import Losses, Schedule
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -106,7 +106,7 @@ class MCCNNOCCLGMM(MultiChannelEstimator):
     def build_objective(self, network: MultiChannelCNN) -> ContrastiveObjective:
         return ContrastiveObjective(network, self.contrastive_weight, self.margin)
 
-    def learn(self, network: Any, data: TrainingSet) -> list[float]:
+    def learn(self, network: Any, data: TrainingSet) -> Losses:
         history = super().learn(network, data)
         bona_fide = Selection(data.faces, np.flatnonzero(data.labels))
         features = embed_all(network, bona_fide, self.runtime(), self.verbose)

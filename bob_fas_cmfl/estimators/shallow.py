@@ -26,6 +26,7 @@ from bob_fas_cmfl.networks.densities import (
 )
 from bob_fas_cmfl.parameters import POSITIVE, Rule, whole
 from bob_fas_cmfl.training.batches import Rows, embed_all
+from bob_fas_cmfl.training.loop import Losses
 
 _MIN_VARIANCE = 1e-12
 _GAMMA = Rule(lambda g: g == "scale" or POSITIVE.accepts(g), "above 0, or 'scale'")
@@ -44,7 +45,7 @@ class ShallowEstimator(OneClassEstimator):
     def build_network(self, size: tuple[int, int]) -> SingleHeadNetwork:
         return SingleHeadNetwork(self.build_encoder(size), self.density())
 
-    def learn(self, network: Any, data: TrainingSet) -> list[float]:
+    def learn(self, network: Any, data: TrainingSet) -> Losses:
         runtime = self.runtime()
         features = data.memory(
             lambda: embed_all(network, data.faces, runtime, self.verbose)
@@ -53,7 +54,7 @@ class ShallowEstimator(OneClassEstimator):
             raise PadError(f"{type(self).__name__} needs two bona fide faces or more.")
         self.fit_density(network.head, features.astype(np.float64))
         network.boundary = density_boundary(network.head, features)
-        return []
+        return {}
 
     def _score_faces(
         self, X: Rows, channels: Sequence[str], memory: Memory

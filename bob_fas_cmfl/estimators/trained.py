@@ -13,8 +13,8 @@ from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.estimators.base import NeuralEstimator
 from bob_fas_cmfl.estimators.inputs import TrainingSet
 from bob_fas_cmfl.networks.base import Objective
-from bob_fas_cmfl.parameters import NOT_NEGATIVE, POSITIVE, Rule, whole
-from bob_fas_cmfl.training.loop import Schedule, train
+from bob_fas_cmfl.parameters import FRACTION, NOT_NEGATIVE, POSITIVE, Rule, whole
+from bob_fas_cmfl.training.loop import Losses, Schedule, train
 
 JOINT = "joint"
 
@@ -39,12 +39,16 @@ class TrainedEstimator(NeuralEstimator):
     ----------
     epochs, batch_size, learning_rate, weight_decay
         Adam's schedule. The last epoch is kept.
+    held_out_share
+        The share of the training subjects, up to half, that is not trained on, so that
+        each epoch's loss on new people can be logged.
     """
 
     epochs: int
     batch_size: int
     learning_rate: float
     weight_decay: float
+    held_out_share: float = 0.0
 
     rules = {
         **NeuralEstimator.rules,
@@ -52,6 +56,7 @@ class TrainedEstimator(NeuralEstimator):
         "batch_size": whole(1),
         "learning_rate": POSITIVE,
         "weight_decay": NOT_NEGATIVE,
+        "held_out_share": FRACTION,
     }
 
     @abstractmethod
@@ -65,32 +70,43 @@ class TrainedEstimator(NeuralEstimator):
         )
 
     def held_out(self, labels: np.ndarray, subjects: np.ndarray) -> Sequence[int]:
-        """Return the faces that choose the epoch, in place of being trained on."""
-        return ()
+        """Return the faces that are measured, in place of being trained on."""
+        return hold_out_subjects(
+            labels, subjects, self.held_out_share, self.random_state
+        )
 
     def needs_training(self) -> bool:
-        return self.epochs > 0 or not self.starts_trained()
+        return not self.frozen_ and (self.epochs > 0 or not self.starts_trained())
 
-    def learn(self, network: Any, data: TrainingSet) -> list[float]:
+    def learn(self, network: Any, data: TrainingSet) -> Losses:
         objective, runtime = self.build_objective(network), self.runtime("training")
         held_out = self.held_out(data.labels, data.subjects)
-        how = (self.schedule(), runtime, self.verbose, held_out, data.checkpoint)
+        how = (
+            self.schedule(),
+            runtime,
+            self.verbose,
+            held_out,
+            data.checkpoint,
+            data.log,
+        )
         return train(objective, data.faces, data.labels, *how)
 
 
 def hold_out_subjects(
     labels: np.ndarray, subjects: np.ndarray, share: float, seed: int
 ) -> list[int]:
-    """Return the faces of a share of the people, leaving both classes on each side."""
+    """Return the faces of a share of the people, with every class on each side."""
+    if not share:
+        return []
     people = len(set(subjects))
     # Two at least, where possible, since a person may have only one class.
     count = min(max(2, round(people * share)), people // 2)
     draws = GroupShuffleSplit(100, test_size=count, random_state=seed)
     for kept, held in draws.split(labels, groups=subjects) if count else ():
-        if len(set(labels[kept])) == len(set(labels[held])) == 2:
+        if len(set(labels[kept])) == len(set(labels[held])) == len(set(labels)):
             return list(held)
     raise PadError(
-        f"Of the {people} training subjects, some cannot be "
-        "held out with both classes on each side. Add subjects, or set "
+        f"Of the {people} training subjects, some cannot be held out with both "
+        "classes on each side. Add subjects, or set classifier__held_out_share and any "
         "classifier__validation_share=0."
     )

@@ -1,7 +1,7 @@
 """All that a report says of one run. Dev alone sets its thresholds."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,6 +15,7 @@ from bob_fas_cmfl.evaluation.intervals import DRAWS, MIN_SUBJECTS, Estimate
 from bob_fas_cmfl.evaluation.rates import (
     RATES,
     UNDECIDED,
+    Criterion,
     OperatingPoint,
     decide_captures,
     decision_rates,
@@ -29,6 +30,8 @@ BONA_FIDE = "bona fide"
 #: The N of each "BPCER at an APCER of 1/N".
 FIXED_APCERS = (10, 20, 100)
 WORST_ERRORS = 8
+MAX_VALUES = 2000
+_BY = ("bpcer", "apcer_pooled", "hter")
 
 
 @dataclass(frozen=True)
@@ -55,9 +58,12 @@ Figures = dict[str, Figure]
 class Level:
     """A run's figures for each frame."""
 
-    def __init__(self, tables: dict[str, pd.DataFrame], criterion: str) -> None:
+    level = "frame"
+
+    def __init__(self, tables: dict[str, pd.DataFrame], criterion: Criterion) -> None:
         self.tables = tables
-        self.point = OperatingPoint(tables, criterion, draws=DRAWS)
+        self.point = OperatingPoint(tables, criterion, draws=DRAWS, level=self.level)
+        self.source = "dev" if isinstance(criterion, str) else "model"
         self.threshold = self.point.threshold
         self.fixed = {n: OperatingPoint(tables, f"bpcer{n}") for n in FIXED_APCERS}
 
@@ -70,7 +76,7 @@ class Level:
         trials = self.point.trials(group)
         if self.threshold is not None:
             for name, rate in self._rates(group, self.threshold).items():
-                yield name, Figure(_label(name), rate, "dev")
+                yield name, Figure(_label(name), rate, self.source)
         for n, point in self.fixed.items():
             if point.threshold is not None:
                 yield from _at_fixed_apcer(trials.rates(point.threshold), n)
@@ -87,7 +93,9 @@ class Level:
 class CaptureLevel(Level):
     """A run's figures for each capture. Its rates count decisions, as ``score``'s."""
 
-    def __init__(self, frames: Level, criterion: str) -> None:
+    level = "video"
+
+    def __init__(self, frames: Level, criterion: Criterion) -> None:
         super().__init__(
             {g: video_means(t) for g, t in frames.tables.items()}, criterion
         )
@@ -123,7 +131,7 @@ class Assessment:
         self.run = run
         #: The group that a report leads with.
         self.group = list(run.tables)[-1]
-        self.criterion = self._settled(criterion or run.record.get("criterion"))
+        self.criterion = self._settled(criterion or run.criterion)
         frames = Level(run.tables, self.criterion)
         captures = CaptureLevel(frames, self.criterion)
         self.levels = {"frame": frames, "video": captures}
@@ -133,7 +141,9 @@ class Assessment:
             for group, own in captures.tables.items()
         )
 
-    def _settled(self, criterion: str | None) -> str:
+    def _settled(self, criterion: Criterion | None) -> Criterion:
+        if isinstance(criterion, Mapping):
+            return criterion
         dev = self.run.tables.get("dev")
         has_attacks = dev is None or not dev.is_bonafide.all()
         try:
@@ -220,6 +230,26 @@ class Assessment:
             for row in errors.itertuples()
         ]
 
+    @cached_property
+    def by_value(self) -> dict[str, tuple[int, Figures]]:
+        """For each value of the column ``by``, its number of frames and their rates."""
+        frames, table = self.levels["frame"], self.run.tables[self.group]
+        if "by" not in table or frames.threshold is None:
+            return {}
+        if table.by.nunique() > MAX_VALUES:
+            raise PadError(
+                f"That column has over {MAX_VALUES:,} values in "
+                f"{self.run.files[self.group]}. Choose a coarser one."
+            )
+        found = {}
+        for value, own in table.groupby("by", observed=True):
+            rates = Trials(own, draws=DRAWS).rates(frames.threshold)
+            figures = {
+                n: Figure(RATES[n], rates[n], frames.source) for n in _BY if n in rates
+            }
+            found[str(value)] = len(own), figures
+        return dict(sorted(found.items()))
+
     def same_captures(self, other: "Assessment") -> bool:
         """Say whether both scored the same captures of the same people."""
         own, others = (
@@ -243,7 +273,7 @@ class Assessment:
         """Return plain values."""
         return {
             "name": self.name,
-            "criterion": self.criterion,
+            "criterion": self.criterion if isinstance(self.criterion, str) else None,
             "notes": list(self.notes()),
             **{
                 unit: {
@@ -252,6 +282,7 @@ class Assessment:
                 }
                 for unit, level in self.levels.items()
             },
+            "by": {value: as_json(own) for value, (_, own) in self.by_value.items()},
             "failures": self.failures,
             "worst_errors": self.worst_errors,
             "training_loss": self.run.record.get("training_loss"),

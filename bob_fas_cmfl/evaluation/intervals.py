@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -60,8 +61,7 @@ class Estimate:
         lows, highs = self.modest[1:], self.values[1:]
         if self.subjects < MIN_SUBJECTS or not len(highs):
             return None
-        evenly = (np.arange(len(highs)) + 0.5) / len(highs)
-        unseen = betaincinv(_UNSEEN_WEIGHT, self.effective, evenly)
+        unseen = _unseen_shares(self.effective, len(highs))
         tail = (1 - CONFIDENCE) / 2
         low = np.quantile(lows + unseen * (self.floor - lows), tail / self.rivals)
         high = np.quantile(highs + unseen * (1 - highs), 1 - tail)
@@ -75,6 +75,17 @@ class Estimate:
         """Return the paired difference. Both must come from the same subjects."""
         both = (self.values - other.modest, self.modest - other.values)
         return replace(combined(*both, [self, other]), floor=-1.0)
+
+
+@lru_cache(maxsize=256)
+def _unseen_shares(effective: float, draws: int) -> np.ndarray:
+    return betaincinv(_UNSEEN_WEIGHT, effective, (np.arange(draws) + 0.5) / draws)
+
+
+@lru_cache(maxsize=8)
+def _weights(draws: int, blocks: int) -> np.ndarray:
+    drawn = np.random.default_rng(0).exponential(size=(draws, blocks))
+    return np.vstack([np.ones(blocks), drawn])
 
 
 def combined(
@@ -110,8 +121,7 @@ class Resampling:
         codes, names = pd.factorize(subjects)
         self.people = np.argsort(np.argsort(np.asarray(names, dtype=object)))[codes]
         self.blocks = min(len(names), _MAX_BLOCKS)
-        drawn = np.random.default_rng(0).exponential(size=(draws, self.blocks))
-        self.weights = np.vstack([np.ones(self.blocks), drawn])
+        self.weights = _weights(draws, self.blocks)
 
     def shares(self, rows: np.ndarray, bins: np.ndarray, count: int) -> Estimate:
         """Return the share of these rows in each of ``count`` bins: draws x bins."""

@@ -1,11 +1,11 @@
-"""A report's plots, as SVG. Each fits a phone's width."""
+"""A report's plots, as SVG or PDF. Each fits a phone's width, and a paper's column."""
 
 import io
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import cycle
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
@@ -14,16 +14,19 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from scipy.special import ndtri
 
+from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.evaluation.tables import one_line
 from bob_fas_cmfl.evaluation.trials import Trials
 
-# Okabe and Ito's colours, which people with colour blindness can tell apart.
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000")
+# Blue is always bona fide, and vermilion an attack. People with colour blindness can
+# tell those two apart (Okabe and Ito). Runs have other colours, and differ in dashes.
+_BONA_FIDE, _ATTACK = "#0072b2", "#d55e00"
+_RUNS = ("#000000", "#009e73", "#cc79a7", "#7f3fbf", "#999999", "#8c6d31", "#b5bd22")
 _STYLE = {
     "font.size": 10,
     "svg.fonttype": "none",
     "svg.hashsalt": "report",
-    "text.parse_math": False,  # Names can hold "$".
+    "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
     "axes.spines.top": False,
     "axes.spines.right": False,
     "grid.color": "#e3e3e3",
@@ -38,17 +41,31 @@ _MAX_LABEL = 28
 Curves = Mapping[str, tuple[pd.DataFrame, float | None]]
 
 
+class Form(NamedTuple):
+    """``"svg"`` or ``"pdf"``, and whether ``$...$`` in a name is maths."""
+
+    kind: str
+    maths: bool = False
+
+
 @contextmanager
-def _drawing(height: float, output: io.StringIO) -> Iterator[Any]:
+def _drawing(height: float, form: Form, output: io.BytesIO) -> Iterator[Any]:
     with matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcdefaults()
-        matplotlib.rcParams.update(_STYLE)  # type: ignore[arg-type]
+        matplotlib.rcParams.update({**_STYLE, "text.parse_math": form.maths})  # type: ignore[dict-item]
         # The browser draws the text, with its own fonts.
         warnings.filterwarnings("ignore", message="Glyph .* missing")
         figure = Figure((_WIDTH, height), layout="constrained")
         yield figure.add_subplot()
-        blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        figure.savefig(output, format="svg", metadata=blank)
+        dated = {"svg": ("Creator", "Date", "Format", "Type"), "pdf": ("CreationDate",)}
+        try:
+            figure.savefig(
+                output, format=form.kind, metadata=dict.fromkeys(dated[form.kind])
+            )
+        except ValueError as error:
+            if not form.maths:
+                raise
+            raise PadError(f"A label's maths cannot be drawn:{error}") from error
 
 
 def _short(name: str, length: int = _MAX_LABEL) -> str:
@@ -74,7 +91,7 @@ def _telling_thresholds(trials: Trials) -> np.ndarray:
     return np.append(np.unique(scores), np.inf)
 
 
-def trade_off(runs: Curves, deviates: bool) -> str:
+def trade_off(runs: Curves, deviates: bool, form: Form) -> bytes:
     """Draw the DET curves on normal deviates, or else the ROC curves."""
 
     def place(apcer: np.ndarray, bpcer: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -82,9 +99,9 @@ def trade_off(runs: Curves, deviates: bool) -> str:
             return ndtri(apcer.clip(5e-4, 0.99)), ndtri(bpcer.clip(5e-4, 0.99))
         return 100 * apcer, 100 * (1 - bpcer)
 
-    output, lines = io.StringIO(), []
-    styles = cycle((c, dash) for dash in ("-", "--", ":") for c in _COLOURS)
-    with _drawing(3.9 + 0.21 * len(runs), output) as axes:
+    output, lines = io.BytesIO(), []
+    styles = zip(cycle(_RUNS), cycle(("-", "--", ":")), strict=False)
+    with _drawing(3.9 + 0.21 * len(runs), form, output) as axes:
         for (table, threshold), (colour, dash) in zip(
             runs.values(), styles, strict=False
         ):
@@ -101,19 +118,23 @@ def trade_off(runs: Curves, deviates: bool) -> str:
         axes.set(xlim=limits, ylim=limits, xlabel="APCER, pooled (%)")
         axes.set_ylabel("BPCER (%)" if deviates else "100 - BPCER (%)")
         axes.grid()
-        labels = [_short(name, 44) for name in runs]
+        labels = [name if form.maths else _short(name, 44) for name in runs]
         axes.figure.legend(lines, labels, loc="outside lower center", frameon=False)
     return output.getvalue()
 
 
-def distributions(table: pd.DataFrame, column: str, threshold: float | None) -> str:
-    """Draw a histogram for bona fide and for each attack type, each to its own peak."""
-    trials = Trials(table, column)
-    classes = [("bona fide", trials.bona_fide), *trials.by_type.items()]
-    if len(classes) > _MAX_ROWS:
-        rest = np.concatenate([rows for _, rows in classes[_MAX_ROWS:]])
-        classes[_MAX_ROWS:] = [("all other attacks", rest)]
-    finite = trials.scores[np.isfinite(trials.scores)]
+def distributions(
+    table: pd.DataFrame,
+    dev: pd.DataFrame | None,
+    column: str,
+    threshold: float | None,
+    form: Form,
+) -> bytes:
+    """Draw a histogram for each class, to its own peak, with dev's as an outline."""
+    classes = _scores_by_class(table, column)
+    on_dev = _scores_by_class(dev, column) if dev is not None and column in dev else {}
+    scores = np.concatenate([*classes.values(), *(on_dev.get(n, []) for n in classes)])
+    finite = scores[np.isfinite(scores)]
     # A few far scores would squeeze all others into one bar. They join the last bars.
     span = np.quantile(finite, [0.005, 0.995]) if len(finite) else np.zeros(2)
     if threshold is not None and np.isfinite(threshold):
@@ -121,31 +142,84 @@ def distributions(table: pd.DataFrame, column: str, threshold: float | None) -> 
     margin = max(0.02 * np.ptp(span), 1e-6 * np.abs(span).max(), 1e-12)
     edges = np.linspace(span[0] - margin, span[1] + margin, 51)
 
-    output = io.StringIO()
-    with _drawing(0.75 + 0.5 * len(classes), output) as axes:
-        for position, (_, rows) in enumerate(classes):
-            counts, _ = np.histogram(trials.scores[rows].clip(*span), edges)
-            heights = 0.85 * counts / max(counts.max(), 1) - position
-            colour = _COLOURS[min(position, 1)]
-            axes.stairs(heights, edges, baseline=-position, fill=True, color=colour)
-            axes.axhline(-position, color="#bbb", linewidth=0.6)
+    output = io.BytesIO()
+    with _drawing(0.75 + 0.5 * len(classes), form, output) as axes:
+
+        def draw(scores: np.ndarray, row: int, **style: Any) -> None:
+            counts, _ = np.histogram(scores.clip(*span), edges)
+            heights = 0.85 * counts / max(counts.max(), 1) - row
+            axes.stairs(heights, edges, baseline=-row, **style)
+
+        for row, (name, own) in enumerate(classes.items()):
+            draw(own, row, fill=True, color=_ATTACK if name else _BONA_FIDE)
+            if len(on_dev.get(name, ())):
+                draw(on_dev[name], row, color="#333", linewidth=0.7, zorder=3)
+            axes.axhline(-row, color="#bbb", linewidth=0.6)
         if threshold is not None and np.isfinite(threshold):
             axes.axvline(threshold, color="#000", linestyle="--", linewidth=1)
-        names = [_short(name, 18) for name, _ in classes]
+        names = [_short(name or "bona fide", 18) for name in classes]
         axes.set_yticks(0.3 - np.arange(len(classes)), names)
         axes.tick_params(axis="y", length=0)
         axes.spines["left"].set_visible(False)
         axes.xaxis.set_major_locator(MaxNLocator(5))
-        axes.set(xlabel="Score", ylim=(1 - len(classes), 1))
+        axes.set(
+            xlabel="Score" + " (the outline is dev)" * bool(on_dev),
+            ylim=(1 - len(classes), 1),
+        )
     return output.getvalue()
 
 
-def training_curve(losses: Sequence[float]) -> str:
+def _scores_by_class(table: pd.DataFrame, column: str) -> dict[str, np.ndarray]:
+    trials = Trials(table, column)
+    classes = [("", trials.bona_fide), *trials.by_type.items()]
+    if len(classes) > _MAX_ROWS:
+        rest = np.concatenate([rows for _, rows in classes[_MAX_ROWS:]])
+        classes[_MAX_ROWS:] = [("all other attacks", rest)]
+    return {name: trials.scores[rows] for name, rows in classes}
+
+
+def training_curve(
+    losses: Sequence[float], held_out: Sequence[float] | None, form: Form
+) -> bytes:
     """Draw each epoch's mean loss."""
-    output = io.StringIO()
-    with _drawing(2.2, output) as axes:
-        axes.plot(range(1, len(losses) + 1), losses, ".-", color=_COLOURS[0])
+    output, epochs = io.BytesIO(), range(1, len(losses) + 1)
+    with _drawing(2.2, form, output) as axes:
+        axes.plot(epochs, losses, ".-", color="#333", label="Training")
+        if held_out:
+            axes.plot(epochs, held_out, ".--", color="#999", label="Held-out subjects")
+            axes.legend(frameon=False)
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
         axes.set(xlabel="Epoch", ylabel="Mean loss")
         axes.grid()
+    return output.getvalue()
+
+
+def project(vectors: Sequence[np.ndarray]) -> np.ndarray:
+    """Return N x 2 by t-SNE, as both papers show their embeddings."""
+    from sklearn.manifold import TSNE
+
+    perplexity = min(30, (len(vectors) - 1) / 3)
+    tsne = TSNE(perplexity=perplexity, init="random", random_state=0)
+    return tsne.fit_transform(np.array(vectors))
+
+
+def embeddings(points: np.ndarray, kinds: Sequence[str], form: Form) -> bytes:
+    """Draw a point for each capture. Attack types differ in their markers."""
+    output, names = io.BytesIO(), sorted(set(kinds))[:_MAX_ROWS]
+    with _drawing(3.7 + 0.1 * len(names), form, output) as axes:
+        marks = [
+            axes.scatter(
+                *points[np.array(kinds) == name].T,
+                s=14,
+                color=_ATTACK if name else _BONA_FIDE,
+                marker=marker if name else "o",
+                linewidths=0.8,
+            )
+            for name, marker in zip(names, cycle("xs+^*Dv1"), strict=False)
+        ]
+        axes.set(xticks=[], yticks=[])
+        labels = [_short(name or "bona fide", 18) for name in names]
+        axes.figure.legend(
+            marks, labels, loc="outside lower center", ncols=2, frameon=False
+        )
     return output.getvalue()

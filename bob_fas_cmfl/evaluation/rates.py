@@ -19,6 +19,8 @@ from bob_fas_cmfl.evaluation.trials import Trials
 
 _CRITERION = re.compile(r"eer|min-hter|[ab]pcer[1-9]\d*|far(=0?\.\d+)?")
 DEFAULT_FAR = 0.001
+#: The name of a rule for dev, or else thresholds by score column and level.
+Criterion = str | Mapping[str, Mapping[str, Any]]
 #: The rates at a threshold, with their names for people.
 RATES = {
     "apcer_worst": "APCER, worst",
@@ -31,6 +33,11 @@ UNDECIDED = {
     "undecided/bonafide": "Undecided, bona fide",
     "undecided/attack": "Undecided, attacks",
 }
+
+
+def threshold_source(criterion: Criterion) -> str:
+    """Say where the thresholds come from."""
+    return f"{criterion} on dev" if isinstance(criterion, str) else "the model's own"
 
 
 def settle_criterion(criterion: str | None, dev_has_attacks: bool) -> str:
@@ -140,20 +147,24 @@ def failures_rejected(rates: Mapping[str, Estimate]) -> dict[str, Estimate]:
 class OperatingPoint:
     """The threshold that dev sets for a column of scores, and every group's rates.
 
-    ``draws`` is how often the subjects are resampled, for intervals.
+    A trained model's own thresholds can stand in for the ``criterion``, and are then
+    taken for this ``level``. ``draws`` is how often the subjects are resampled, for
+    intervals.
     """
 
     def __init__(
         self,
         tables: Mapping[str, pd.DataFrame],
-        criterion: str,
+        criterion: Criterion,
         column: str = "score",
         draws: int = 0,
+        level: str = "frame",
     ) -> None:
-        has_dev = column in tables.get("dev", ())
-        self.threshold = (
-            choose_threshold(tables["dev"], criterion, column) if has_dev else None
-        )
+        self.threshold: float | None = None
+        if not isinstance(criterion, str):
+            self.threshold = criterion.get(column, {}).get(level)
+        elif column in tables.get("dev", ()):
+            self.threshold = choose_threshold(tables["dev"], criterion, column)
         self.trials = cache(lambda group: Trials(tables[group], column, draws))
 
     def rates(self, group: str) -> dict[str, Estimate]:

@@ -1,48 +1,83 @@
-"""The report on some runs: one page that needs no network, and its figures as JSON."""
+"""The report on some runs: a page that needs no network, and its parts as files."""
 
 import json
 import math
 import os
 from base64 import b64encode
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from bob_fas_cmfl import __version__
 from bob_fas_cmfl.errors import PadError
-from bob_fas_cmfl.evaluation import plots
-from bob_fas_cmfl.evaluation.assessment import Assessment, Figure, Figures, as_json
+from bob_fas_cmfl.evaluation import plots, report_tables
+from bob_fas_cmfl.evaluation.assessment import Assessment, as_json
 from bob_fas_cmfl.evaluation.intervals import CONFIDENCE
-from bob_fas_cmfl.evaluation.rates import UNDECIDED
+from bob_fas_cmfl.evaluation.rates import threshold_source
 from bob_fas_cmfl.evaluation.score_files import ScoredRun
-from bob_fas_cmfl.evaluation.tables import Table
-from bob_fas_cmfl.util.files import write_text
+from bob_fas_cmfl.evaluation.tables import Table, paragraph, tables_receipt
+from bob_fas_cmfl.evaluation.wording import describe
+from bob_fas_cmfl.util.files import whole_file, write_text
 from bob_fas_cmfl.util.ownership import FIGURES, PAGE
 
 #: Given a run's folder and names of captures, returns a JPEG for those that it can.
 FaceFinder = Callable[[Path, Sequence[str]], Mapping[str, bytes]]
+#: Likewise, but returns embeddings.
+Embedder = Callable[[Path, Sequence[str]], Mapping[str, np.ndarray]]
+#: By the stem of its file's name, a plot's caption and the function that draws it.
+Plots = dict[str, tuple[str, Callable[[plots.Form], bytes]]]
 
 MAX_RUNS = 21
-_UNITS = {"frame": "frame", "video": "capture"}
-_HEADLINE = ("apcer_worst", "apcer_pooled", "bpcer", "acer_worst", "hter", "eer", "auc")
+_MAX_EMBEDDED = 1000
 
 
 class Report:
-    """Runs side by side. Each is compared with the first that scored its captures."""
+    """Runs side by side. Each is compared with the first that scored its captures.
 
-    def __init__(self, folders: Sequence[Path], criterion: str | None = None) -> None:
-        folders = list({os.path.abspath(folder): folder for folder in folders}.values())
-        if len(folders) > MAX_RUNS:
+    Parameters
+    ----------
+    folders
+        Each run's folder, with its label or ``None``. Runs may share a label.
+    criterion, by
+        How dev sets the thresholds, and a column for whose values rates are given.
+    maths
+        Whether ``$...$`` in a label is maths, in plots and in LaTeX.
+    embed
+        Gives the embeddings, if they are to be plotted.
+    """
+
+    def __init__(
+        self,
+        folders: Sequence[tuple[Path, str | None]],
+        criterion: str | None = None,
+        by: str | None = None,
+        maths: bool = False,
+        embed: Embedder | None = None,
+    ) -> None:
+        given = {os.path.abspath(path): (path, label) for path, label in folders}
+        if len(given) > MAX_RUNS:
             raise PadError(
-                f"A report can show {MAX_RUNS} runs, not {len(folders)}. Make several."
+                f"A report can show {MAX_RUNS} runs, not {len(given)}. Make several."
             )
-        self.runs = [
-            Assessment(name, ScoredRun.read(folder), criterion)
-            for name, folder in zip(_names(folders), folders, strict=True)
+        self.by, self.maths, self.embed = by, maths, embed
+        read = [ScoredRun.read(path, by) for path, _ in given.values()]
+        labels = [
+            label or run.record.get("label") or name
+            for (_, label), run, name in zip(
+                given.values(), read, _names(list(given)), strict=True
+            )
         ]
+        self.by_label: dict[str, list[Assessment]] = {}
+        for label, run in zip(labels, read, strict=True):
+            same = self.by_label.setdefault(label, [])
+            number = f" #{len(same) + 1}" * (labels.count(label) > 1)
+            same.append(Assessment(label + number, run, criterion))
+        self.runs = [run for same in self.by_label.values() for run in same]
 
     @cached_property
     def pairs(self) -> list[tuple[Assessment, Assessment]]:
@@ -68,50 +103,69 @@ class Report:
 
     def rates(self, level: str, group: str, headline: bool = False) -> Table:
         """Return a column for each run."""
-        runs = [run for run in self.runs if group in run.run.tables]
-        columns = {run.name: run.levels[level].figures[group] for run in runs}
-        failed = any(run.run.tables[group].score.isna().any() for run in runs) or any(
-            name in UNDECIDED and figure.estimate.value
-            for figures in columns.values()
-            for name, figure in figures.items()
-        )
+        return report_tables.rates(self.runs, level, group, headline)
 
-        def is_shown(name: str) -> bool:
-            if name.startswith("failures_rejected/"):
-                return failed and (not headline or name.endswith("/bpcer"))
-            return not headline or name in (*_HEADLINE, *UNDECIDED)
+    @cached_property
+    def tables(self) -> dict[str, Table]:
+        """The tables that a paper would print, by the stems of their files' names."""
+        found = {"comparison": report_tables.comparison(self.by_label)}
+        found |= {f"rates-{n}": self.rates(n, self.groups()[0]) for n in self.levels}
+        for number, run in enumerate(self.runs if self.by else (), 1):
+            found[f"run-{number}-by"] = report_tables.by_column(run, str(self.by))
+        return found
 
-        title = f"{group.capitalize()}, per {_UNITS[level]}"
-        return _figure_table(title, columns, is_shown)
-
-    def differences(self, level: str) -> Table:
-        """Return a column for each pair."""
-        columns = {f"{a.name} minus {b.name}": a.minus(b, level) for a, b in self.pairs}
-        return _figure_table(f"Per {_UNITS[level]}", columns, _HEADLINE.__contains__)
-
-    def failures(self) -> Table:
-        """Return a row for each class of each group."""
-        classes = dict.fromkeys(
-            (group, name)
-            for group in self.groups()
+    @cached_property
+    def plots(self) -> list[Plots]:
+        """The plots of all runs together, and then those of each."""
+        curves = {
+            run.name + ("" if run.group == "eval" else " (dev)"): (
+                frames.tables[run.group],
+                frames.threshold,
+            )
             for run in self.runs
-            for name in run.failures.get(group, ())
-        )
-        rows = [
-            [
-                name,
-                group,
-                *(_failed(r.failures.get(group, {}).get(name)) for r in self.runs),
-            ]
-            for group, name in classes
+            if "auc" in (frames := run.levels["frame"]).figures[run.group]
+        }
+        together: Plots = {
+            name.lower(): (name, partial(plots.trade_off, curves, name == "DET"))
+            for name in (("DET", "ROC") if curves else ())
+        }
+        numbered = enumerate(self.runs, 1)
+        return [
+            together,
+            *(dict(self._plots_of(run, f"run-{n}")) for n, run in numbered),
         ]
-        header = ["Class", "Group", *(run.name for run in self.runs)]
-        return Table("Captures without any score", header, rows, labels=2)
+
+    def _plots_of(self, run: Assessment, stem: str) -> Iterator[tuple[str, Any]]:
+        tables, record = run.run.tables, run.run.record
+        dev = tables.get("dev") if run.group == "eval" else None
+        for number, (head, (column, threshold)) in enumerate(run.heads.items(), 1):
+            caption = f"Scores on {run.group}" + f", {head} head" * (len(run.heads) > 1)
+            draw = partial(
+                plots.distributions, tables[run.group], dev, column, threshold
+            )
+            yield f"{stem}-scores-{number}", (caption, draw)
+        if losses := record.get("training_loss"):
+            draw = partial(plots.training_curve, losses, record.get("held_out_loss"))
+            yield f"{stem}-training", ("Training", draw)
+        if self.embed:
+            captures = (
+                run.levels["video"].tables[run.group].drop_duplicates("video_key")
+            )
+            chosen = captures.sample(min(len(captures), _MAX_EMBEDDED), random_state=0)
+            found = self.embed(run.run.folder, list(chosen.video_key))
+            if len(found) > 2:
+                kinds = list(chosen.set_index("video_key").pai[list(found)])
+                draw = partial(
+                    plots.embeddings, plots.project(list(found.values())), kinds
+                )
+                yield f"{stem}-embeddings", (f"Embeddings on {run.group} (t-SNE)", draw)
 
     def text(self) -> str:
-        """Return the main figures, for the terminal."""
-        tables = [self.rates(level, self.groups()[0], True) for level in self.levels]
-        return "\n\n".join(table.text() for table in tables)
+        """Return the sentences and the main figures, for the terminal."""
+        shown = [self.rates(level, self.groups()[0], True) for level in self.levels]
+        shown += [table for name, table in self.tables.items() if name.endswith("-by")]
+        sentences = [f"{run.name}: {' '.join(describe(run))}" for run in self.runs]
+        return "\n\n".join([*map(paragraph, sentences), *(t.text() for t in shown)])
 
     def as_json(self) -> dict[str, Any]:
         """Return all figures as plain values. Rates are shares from 0 to 1."""
@@ -136,7 +190,7 @@ class Report:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        environment.filters["base64"] = _base64
+        environment.filters["base64"] = lambda content: b64encode(content).decode()
         faces = {
             run.name: find_faces(
                 run.run.folder, [e["capture"] for e in run.worst_errors]
@@ -146,18 +200,13 @@ class Report:
         }
         return environment.get_template("report.html").render(
             report=self,
-            plots=plots,
-            curves=dict(self._curves()),
+            tables=report_tables,
+            describe=describe,
+            threshold_source=threshold_source,
+            svg=plots.Form("svg", self.maths),
             faces=faces,
             version=__version__,
         )
-
-    def _curves(self) -> Iterator[tuple[str, Any]]:
-        for run in self.runs:
-            frames = run.levels["frame"]
-            if "auc" in frames.figures[run.group]:
-                name = run.name + ("" if run.group == "eval" else " (dev)")
-                yield name, (frames.tables[run.group], frames.threshold)
 
     def save(self, page: Path, find_faces: FaceFinder | None = None) -> None:
         """Write the page, and the JSON beside it."""
@@ -165,55 +214,22 @@ class Report:
         text = json.dumps(_finite(self.as_json()), indent=2, allow_nan=False)
         write_text(page.with_suffix(".json"), f"{text}\n", FIGURES)
 
+    def save_parts(self, folder: Path) -> None:
+        """Write each plot as PDF, and each table as LaTeX, CSV and text."""
+        for name, table in self.tables.items():
+            replace(table, maths=self.maths).save(folder, name)
+        for name, (_, draw) in (item for own in self.plots for item in own.items()):
+            with whole_file(folder / f"{name}.pdf", tables_receipt(folder)) as draft:
+                draft.write_bytes(draw(plots.Form("pdf", self.maths)))
 
-def _names(folders: Sequence[Path]) -> list[str]:
+
+def _names(folders: Sequence[str]) -> list[str]:
     """Return the parts of the paths that tell them apart."""
-    paths = [Path(os.path.abspath(folder)).parts for folder in folders]
+    paths = [Path(folder).parts for folder in folders]
     for end, rest in ((0, slice(1, None)), (-1, slice(-1))):
         while min(map(len, paths)) > 1 and len({path[end] for path in paths}) == 1:
             paths = [path[rest] for path in paths]
     return ["/".join(path) for path in paths]
-
-
-def _figure_table(
-    title: str, columns: Mapping[str, Figures], is_shown: Callable[[str], bool]
-) -> Table:
-    rows = {
-        name: [
-            figure.label,
-            *(_cell(name, column.get(name)) for column in columns.values()),
-            figure.threshold_from or "none",
-        ]
-        for figures in columns.values()
-        for name, figure in figures.items()
-        if is_shown(name)
-    }
-    order = sorted(rows, key=lambda name: not name.startswith("apcer/"))
-    return Table(title, ["", *columns, "Threshold from"], [rows[n] for n in order])
-
-
-def _cell(name: str, figure: Figure | None) -> str:
-    if figure is None:
-        return "n/a"
-    sign = "+" if figure.estimate.floor else ""
-    scale, digits, unit = (1, 3, "") if name == "auc" else (100, 1, "" if sign else "%")
-    value, *bounds = (
-        f"{scale * share:{sign}.{digits}f}"
-        for share in (figure.estimate.value, *(figure.estimate.interval() or ()))
-    )
-    return value + unit + (f" ({' to '.join(bounds)})" if bounds else "")
-
-
-def _failed(counts: Mapping[str, int] | None) -> str:
-    if counts is None:
-        return "n/a"
-    captures = "{failed_captures} of {captures}".format(**counts)
-    frames = " ({failed_frames} of {frames} frames)".format(**counts)
-    return captures + (frames if counts["frames"] > counts["captures"] else "")
-
-
-def _base64(content: str | bytes) -> str:
-    return b64encode(content.encode() if isinstance(content, str) else content).decode()
 
 
 def _finite(value: Any) -> Any:

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bob_fas_cmfl.errors import PadError
-from bob_fas_cmfl.util.tables import find_header, read_text
+from bob_fas_cmfl.errors import PadError, unknown_name
+from bob_fas_cmfl.util.tables import column_name, find_header, read_text
 
 #: Starts the name of each head's column in a score file.
 HEAD_PREFIX = "score_"
@@ -32,10 +32,13 @@ class ScoredRun:
     record: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, folder: Path) -> "ScoredRun":
+    def read(cls, folder: Path, by: str | None = None) -> "ScoredRun":
         """Read ``scores-dev.csv`` and ``scores-eval.csv``, or the four-column ones."""
         if not folder.is_dir():
-            raise PadError(f"{folder} is no folder. Name the one with the score files.")
+            raise PadError(
+                f"{folder} is not a folder. Name the one that holds a run's score "
+                "files; bob pad vanilla-pad makes it from a database and a method."
+            )
         present = {file.name.lower(): file for file in folder.iterdir()}
         files = {
             group: present[name]
@@ -48,10 +51,15 @@ class ScoredRun:
                 f"{folder} has neither scores-dev.csv nor scores-eval.csv. Name the "
                 "output folder of a finished run."
             )
-        tables = {group: read_scores(file) for group, file in files.items()}
+        tables = {group: read_scores(file, by) for group, file in files.items()}
         run = cls(folder, tables, files, read_record(folder))
         run._check_counts()
         return run
+
+    @property
+    def criterion(self) -> Any:
+        """The run's criterion, or the thresholds that its trained model brought."""
+        return self.record.get("model_thresholds") or self.record.get("criterion")
 
     def _check_counts(self) -> None:
         """Notice a file that ends early, but at the end of a line."""
@@ -82,12 +90,13 @@ def head_columns(table: pd.DataFrame) -> dict[str, str]:
     return {name.removeprefix(HEAD_PREFIX): name for name in columns}
 
 
-def read_scores(path: Path) -> pd.DataFrame:
+def read_scores(path: Path, by: str | None = None) -> pd.DataFrame:
     """Return ``claimed_id``, ``video_key``, ``is_bonafide``, ``pai`` and the scores.
 
-    An empty score is a failure, as is ``nan``: Bob's own commands write both.
+    An empty score is a failure, as is ``nan``: Bob's own commands write both. The
+    column ``by``, if one is named, comes under that very word.
     """
-    cells = _cells(path)
+    cells = read_cells(path)
     if "real_id" in cells and "is_bonafide" not in cells:
         is_bonafide = (cells.claimed_id == cells.real_id).to_numpy(bool)
         attack_type = cells.real_id.str.removeprefix("attack/")
@@ -99,6 +108,11 @@ def read_scores(path: Path) -> pd.DataFrame:
         "video_key": cells.get("video_key", cells.test_label),
         "pai": attack_type.replace("", "attack").mask(is_bonafide, ""),
     }
+    if by:
+        known = {**cells, "subject": cells.claimed_id, "attack_type": texts["pai"]}
+        if (name := column_name(by)) not in known:
+            raise unknown_name(f"column of {path}:", by, known)
+        texts["by"] = known[name]
     scores = ["score"]
     # Without frame_id, finalize-scores has averaged the score, but not the heads'.
     if "frame_id" in cells:
@@ -117,7 +131,7 @@ def read_scores(path: Path) -> pd.DataFrame:
     return table
 
 
-def _cells(path: Path) -> pd.DataFrame:
+def read_cells(path: Path) -> pd.DataFrame:
     """Return a score file's cells as stripped text."""
     text = _whole_text(path)
     four_columns = (0, " ", _FOUR_COLUMNS) if _has_four_columns(text) else None

@@ -14,6 +14,7 @@ from bob_fas_cmfl.cache.keys import steps_key
 from bob_fas_cmfl.databases.base import own_capture
 from bob_fas_cmfl.errors import ClusterError, PadError
 from bob_fas_cmfl.grids.plan import Cell, Plan
+from bob_fas_cmfl.grids.results import plan_winners
 from bob_fas_cmfl.pipeline.context import Context
 from bob_fas_cmfl.pipeline.frames import crop_samples
 from bob_fas_cmfl.util.progress import progress_bar, say
@@ -22,7 +23,17 @@ _MAX_SIDE_BY_SIDE = 128
 
 
 def carry_out(plan: Plan, context: Context) -> None:
-    """Run every cell that remains. One that fails keeps its reason."""
+    """Run every cell that remains, and then the winners of any tuning."""
+    _run_jobs(plan, context)
+    plan_winners(plan)
+    if plan.jobs():
+        _run_jobs(plan, context)
+    if not plan.failures():
+        _forget(plan.kept)
+
+
+def _run_jobs(plan: Plan, context: Context) -> None:
+    """Run the planned cells. One that fails keeps its reason."""
     jobs = plan.jobs()
     cells = [cell for job in jobs for cell in job]
     _crop_all(cells, context)
@@ -66,14 +77,21 @@ def _run_job(cells: Sequence[Cell], plan: Plan, context: Context, bar: tqdm) -> 
         experiment, cell.experiment = cell.experiment, None
         assert experiment is not None
         with cell.failing_alone():
-            experiment.run(cell.folder, context, plan.keep_weights, cell.fingerprint)
+            notes = {"fingerprint": cell.fingerprint, "label": cell.label}
+            experiment.run(cell.folder, context, plan.keep_weights, **notes)
             models.append(experiment.ours and experiment.ours.classifier_.model)
         if cell.failure:
             say(f"{cell.name} failed: {cell.failure}")
         bar.update()
-    if not any(cell.failure for cell in cells):
-        for model in filter(None, models):
-            model.cache.forget_model(model.key)
+    if any(cell.groups == ("dev",) for cell in cells):
+        plan.kept += models
+    elif not any(cell.failure for cell in cells):
+        _forget(models)
+
+
+def _forget(models: Sequence[Any]) -> None:
+    for model in filter(None, models):
+        model.cache.forget_model(model.key)
 
 
 def _side_by_side(tasks: Sequence[Callable[[], None]]) -> None:

@@ -28,7 +28,7 @@ class Method:
     Parameters
     ----------
     pipeline
-        A registered method, or a config file.
+        A registered method, a config file, or a trained model, which is only measured.
     head
         The head whose scores count. Rows that differ only in this share their runs.
     **parameters
@@ -36,7 +36,7 @@ class Method:
     """
 
     def __init__(self, pipeline: str, head: str | None = None, **parameters: Any):
-        self.pipeline = pipeline
+        self.pipeline = str(pipeline)
         self.head = head
         self.parameters = parameters
 
@@ -48,7 +48,9 @@ class Target:
     Attributes
     ----------
     database
-        ``"NAME[:PROTOCOL]"``, a manifest or a config file.
+        ``"NAME[:PROTOCOL]"``, a manifest, a folder of classes or a config file. After a
+        manifest, ``:LOO_*`` and ``:LOO_COLUMN=*`` give a column for each value, and
+        ``:fold*of5`` gives one column that pools the folds.
     train_on, dev_from
         As the options of ``vanilla-pad``.
     """
@@ -93,6 +95,13 @@ class Grid:
         A single cell is the last column's.
     note
         A sentence under the table.
+    deviations
+        Whether a cell also has the standard deviation over the seeds.
+    maths
+        Whether ``$...$`` in a label is maths in the LaTeX table.
+    tune
+        Whether the methods are candidates. Each is scored on dev alone, and only the
+        one with the best first figure is then scored on eval, for each target or fold.
     """
 
     title: str
@@ -105,6 +114,9 @@ class Grid:
     published: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     note: str = ""
     intervals: bool = False
+    deviations: bool = False
+    maths: bool = False
+    tune: bool = False
 
     def __post_init__(self) -> None:
         self.methods = _labelled(self.methods, Method)
@@ -114,7 +126,7 @@ class Grid:
         rules = {
             "seeds": several(whole(0)),
             "figures": several(one_of(*FIGURES)),
-            "intervals": FLAG,
+            **dict.fromkeys(("intervals", "deviations", "maths", "tune"), FLAG),
             "summary": optional(one_of("mean", "mean-std")),
         }
         enforce(rules, self)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -12,12 +12,14 @@ from typing import Any
 
 from bob_fas_cmfl.cache.keys import code_key, crops_key, digest, encoder_key, steps_key
 from bob_fas_cmfl.databases.base import own_capture
+from bob_fas_cmfl.databases.manifest import Manifest
+from bob_fas_cmfl.databases.own_protocols import is_fold
 from bob_fas_cmfl.databases.task import Task
 from bob_fas_cmfl.errors import ClusterError, PadError, unknown_name
 from bob_fas_cmfl.evaluation.score_files import read_record
 from bob_fas_cmfl.grids.grid import Grid, Method, Target
 from bob_fas_cmfl.pipeline.pad_pipeline import PadPipeline
-from bob_fas_cmfl.pipeline.settings import set_parameters
+from bob_fas_cmfl.pipeline.settings import is_fixed, set_parameters
 from bob_fas_cmfl.results.folder import RunFolder
 from bob_fas_cmfl.runs import resources
 from bob_fas_cmfl.runs.run import Experiment
@@ -39,6 +41,8 @@ class Cell:
         Equal for cells that train the same model.
     failure
         Why it has no scores.
+    groups, label
+        The groups that it scores, and its name in a report.
     """
 
     name: str
@@ -47,6 +51,8 @@ class Cell:
     fingerprint: str | None = None
     model: str = ""
     failure: str | None = None
+    groups: tuple[str, ...] = ("dev", "eval")
+    label: str = ""
 
     @contextmanager
     def failing_alone(self) -> Iterator[None]:
@@ -86,12 +92,51 @@ class Plan:
         self.cells: dict[Path, Cell] = {}
         self._task = cache(self._open_task)
         self._pipeline = cache(resources.open_pipeline)
-        self._keys = cache(self._group_keys)
+        self._keys = cache(lambda t, group: _group_keys(self._task(t).samples(group)))
         self._check_names()
+        #: For a tuning grid's target, the label of the method that was best on dev.
+        self.winners: dict[tuple[int, Target], str] = {}
+        #: The models of tuning runs, which stay cached until the winner is scored.
+        self.kept: list[Any] = []
         for grid in self.grids:
-            rows, columns = grid.methods.values(), grid.targets.values()
-            for method, target, seed in product(rows, columns, grid.seeds):
-                self.cell(grid, method, target, seed)
+            for row, (column, targets) in product(
+                grid.methods, self.columns(grid).items()
+            ):
+                for target in targets:
+                    self.add(grid, row, column, target, grid.tune)
+
+    def add(
+        self, grid: Grid, row: str, column: str, target: Target, dev_only: bool
+    ) -> None:
+        """Plan a method on a target, with each seed."""
+        for seed in grid.seeds:
+            cell = self.cell(grid, grid.methods[row], target, seed, dev_only)
+            cell.label = cell.label or f"{row}, {column}"
+
+    def columns(self, grid: Grid) -> dict[str, list[Target]]:
+        """Return the targets of each column, with every ``*`` filled in."""
+        columns = {}
+        for label, target in grid.targets.items():
+            name, _, pattern = target.database.partition(":")
+            if "*" not in pattern:
+                columns[label] = [target]
+                continue
+            database = resources.open_source(name, self.directories, True)
+            if not isinstance(database, Manifest) or grid.published:
+                raise PadError(
+                    f"{target.database}: a * needs a manifest or a folder of classes, "
+                    "and a grid without published rows."
+                )
+            own = {
+                p: replace(target, database=f"{name}:{p}")
+                for p in database.expand(pattern)
+            }
+            if is_fold(pattern):
+                columns[label] = list(own.values())
+            else:
+                start = "" if label == target.database else f"{label} "
+                columns |= {start + p[len(pattern) - 1 :]: [t] for p, t in own.items()}
+        return columns
 
     def _check_names(self) -> None:
         """Refuse a mistyped name at once: it would fail whole rows or columns."""
@@ -103,12 +148,14 @@ class Plan:
         for method, pipeline in zip(methods, pipelines, strict=True):
             if method.head:
                 _check_head(method, deepcopy(pipeline), self._changes(method))
-        tasks = [self._task(t) for grid in self.grids for t in grid.targets.values()]
+        columns = (own for grid in self.grids for own in self.columns(grid).values())
+        tasks = [self._task(target) for own in columns for target in own]
         databases = [db for task in tasks for db in (task.target, *task.sources)]
         resources.refuse_unused(self.directories, databases)
 
     def _changes(self, method: Method) -> dict[str, Any]:
-        known = self._pipeline(method.pipeline).get_params()
+        pipeline = self._pipeline(method.pipeline)
+        known = [name for name in pipeline.get_params() if not is_fixed(pipeline, name)]
         shared = {k: value for k, value in self.overrides.items() if k in known}
         random_start = {
             k: None for k, v in shared.items() if k.endswith("__weights") and v is None
@@ -124,11 +171,14 @@ class Plan:
         )
         return Task(first, sources, target.dev_from == "target")
 
-    def cell(self, grid: Grid, method: Method, target: Target, seed: int) -> Cell:
+    def cell(
+        self, grid: Grid, method: Method, target: Target, seed: int, dev_only: bool
+    ) -> Cell:
         """Return a cell, planning it if it is new."""
         changes = [f"{k.rpartition('__')[2]}={v}" for k, v in method.parameters.items()]
         sources = [f"from-{source}" for source in target.train_on]
         rules = ["own-dev"] * (target.dev_from == "target") + [grid.criterion or ""]
+        rules += ["dev-only"] * dev_only
         names = (
             _folder_name([method.pipeline, *changes], method.parameters),
             _folder_name([target.database, *sources, *filter(None, rules)]),
@@ -137,6 +187,7 @@ class Plan:
         path = self.output.joinpath("runs", *names)
         if path not in self.cells:
             cell = self.cells[path] = Cell("/".join(names), RunFolder(path))
+            cell.groups = cell.groups[: 2 - dev_only]
             with cell.failing_alone():
                 self._prepare(cell, method, target, seed, grid.criterion)
         return self.cells[path]
@@ -153,12 +204,19 @@ class Plan:
         experiment = Experiment(
             self._task(target),
             pipeline,
+            groups=cell.groups,
             overrides=self._changes(method),
             seed=seed,
             criterion=criterion,
         )
-        steps = _pipeline_key(experiment.ours)
-        groups = {group: self._keys(target, group) for group in experiment.samples}
+        steps, cell.groups = _pipeline_key(experiment.ours), tuple(experiment.groups)
+        # A trained model can have regrouped a list, so its keys are not shared.
+        groups = {
+            group: _group_keys(samples)
+            if experiment.thresholds
+            else self._keys(target, group)
+            for group, samples in experiment.samples.items()
+        }
         training, _ = groups.get("train", ("untrained", None))
         cell.model = digest(steps, training) if steps and training else cell.name
         if steps and all(content for content, _ in groups.values()):
@@ -166,18 +224,13 @@ class Plan:
         if not self._is_done(cell):
             cell.experiment = experiment
 
-    def _group_keys(self, target: Target, group: str) -> tuple[str | None, str]:
-        """Return the keys of a group's content, and of the names that it goes by."""
-        samples = self._task(target).samples(group)
-        keys = [c is not None and crops_key(c) for c in map(own_capture, samples)]
-        labels = [sample.is_bonafide for sample in samples]
-        names = [(s.key, s.subject, vars(s).get("pai")) for s in samples]
-        return digest(keys, labels) if all(keys) else None, digest(names)
-
     def _is_done(self, cell: Cell) -> bool:
-        files = [cell.folder.scores(group) for group in ("dev", "eval")]
-        files += [cell.folder.model] * self.keep_weights
-        stored = read_record(cell.folder.path).get("fingerprint")
+        files = [cell.folder.scores(group) for group in cell.groups]
+        record = read_record(cell.folder.path)
+        files += [cell.folder.model] * (
+            self.keep_weights and "model_thresholds" not in record
+        )
+        stored = record.get("fingerprint")
         return (
             bool(stored) and stored == cell.fingerprint and all(map(Path.exists, files))
         )
@@ -204,8 +257,8 @@ class Plan:
     def describe(self) -> str:
         """Say what will be done."""
         lines = [
-            f"{grid.title}: {len(grid.methods)} methods x {len(grid.targets)} targets "
-            f"x {len(grid.seeds)} seeds"
+            f"{grid.title}: {len(grid.methods)} methods x {len(self.columns(grid))} "
+            f"targets x {len(grid.seeds)} seeds"
             for grid in self.grids
         ]
         jobs, failed = self.jobs(), sum(bool(c.failure) for c in self.cells.values())
@@ -215,6 +268,14 @@ class Plan:
             f"start, {remaining} to do. Models to train: at most {len(jobs)}."
         )
         return "\n".join([*lines, *filter(None, [self.failures()])])
+
+
+def _group_keys(samples: Sequence[Any]) -> tuple[str | None, str]:
+    """Return the keys of a group's content, and of all else that score files show."""
+    keys = [c is not None and crops_key(c) for c in map(own_capture, samples)]
+    labels = [sample.is_bonafide for sample in samples]
+    names = [[v for v in vars(s).values() if isinstance(v, str)] for s in samples]
+    return digest(keys, labels) if all(keys) else None, digest(names)
 
 
 def _pipeline_key(pipeline: PadPipeline | None) -> str | None:

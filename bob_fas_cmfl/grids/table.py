@@ -1,98 +1,90 @@
 """A grid's table, from the score files of its runs."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from bob_fas_cmfl.errors import PadError
-from bob_fas_cmfl.evaluation.intervals import DRAWS, MIN_SUBJECTS, Estimate, mean
-from bob_fas_cmfl.evaluation.rates import OperatingPoint
-from bob_fas_cmfl.evaluation.score_files import HEAD_PREFIX, ScoredRun, read_record
-from bob_fas_cmfl.evaluation.tables import Table
-from bob_fas_cmfl.grids.grid import FIGURES, Grid, Method
-from bob_fas_cmfl.grids.plan import Cell, Plan
+from bob_fas_cmfl.evaluation.intervals import MIN_SUBJECTS, mean
+from bob_fas_cmfl.evaluation.tables import Table, best_cells
+from bob_fas_cmfl.grids.grid import FIGURES, Grid
+from bob_fas_cmfl.grids.plan import Plan
+from bob_fas_cmfl.grids.results import Result, mean_figure, read_results
 
 FAILED, UNDEFINED = "failed", "n/a"
+_CHOSEN = "Chosen on dev"
+
+#: For each row's label, the results of each column, with one for each seed.
+_Results = dict[str, list[list[Result | None]]]
 
 
-@dataclass(frozen=True)
-class _Result:
-    figures: dict[str, float]
-    estimates: dict[str, Estimate]
-    criterion: str
-    frames: int
-    failed_frames: int
-
-
-def grid_table(plan: Plan, grid: Grid) -> Table:
-    """Return a row for each method and figure, with any published one under it."""
+def grid_tables(plan: Plan, grid: Grid) -> dict[str, Table]:
+    """Return eval's table and, for tuning, dev's, by the endings of their names."""
+    columns, group = plan.columns(grid), "dev" if grid.tune else "eval"
     results = {
         label: [
-            [
-                _read(
-                    plan, plan.cell(grid, method, target, seed), method, grid.intervals
-                )
-                for seed in grid.seeds
-            ]
-            for target in grid.targets.values()
+            read_results(plan, grid, [(method, target) for target in targets], group)
+            for targets in columns.values()
         ]
         for label, method in grid.methods.items()
     }
-    rows = []
+    table = _table(plan, grid, results, group)
+    if not grid.tune:
+        return {"": table}
+    chosen, notes = [], []
+    for column, targets in columns.items():
+        labels = [plan.winners.get((id(grid), target), "") for target in targets]
+        folds = [
+            (grid.methods[w], t) for w, t in zip(labels, targets, strict=True) if w
+        ]
+        failed: list[Result | None] = [None]
+        chosen.append(
+            read_results(plan, grid, folds, "eval") if all(labels) else failed
+        )
+        notes.append(
+            f"For {column}, dev chose {', '.join(w or 'nothing' for w in labels)}."
+        )
+    return {"-dev": table, "": _table(plan, grid, {_CHOSEN: chosen}, "eval", notes)}
+
+
+def _table(
+    plan: Plan, grid: Grid, results: _Results, group: str, notes: Sequence[str] = ()
+) -> Table:
+    """Return a row for each method and figure, with any published one under it."""
+    rows: list[list[str]] = []
+    values: dict[str, dict[int, list[float | None]]] = {f: {} for f in grid.figures}
     for label, by_target in results.items():
         for figure in grid.figures:
-            means = [_mean(by_seed, figure) for by_seed in by_target]
-            cells = [_written(value, figure) for value in means]
-            if grid.intervals:
-                pairs = zip(cells, by_target, strict=True)
-                cells = [cell + _spread(by_seed, figure) for cell, by_seed in pairs]
+            means = [mean_figure(by_seed, figure) for by_seed in by_target]
+            cells = [_cell(grid, by_seed, figure) for by_seed in by_target]
             if grid.summary:
                 cells.append(_summary(means, figure, grid.summary))
+                means.append(float(np.array(means, float).mean()))
+            values[figure][len(rows)] = means
             rows.append([label, FIGURES[figure], *cells])
             if published := grid.published_row(label, figure):
                 rows.append([label, f"{FIGURES[figure]}, published", *published])
+    bold = {
+        (list(by_row)[best], column)
+        for figure, by_row in values.items()
+        for column, own in enumerate(np.array(list(by_row.values()), float).T, 2)
+        for best in best_cells(own, figure == "auc")
+    }
     last = [grid.summary.capitalize().replace("-", "±")] if grid.summary else []
-    header = ["Method", "Figure", *grid.targets, *last]
+    header = ["Method", "Figure", *plan.columns(grid), *last]
     found = [r for row in results.values() for by_seed in row for r in by_seed if r]
-    return Table(grid.title, header, rows, list(_notes(plan, grid, found)), labels=2)
+    notes = [*_notes(plan, grid, found, group), *notes]
+    return Table(grid.title, header, rows, notes, 2, bold, grid.maths)
 
 
-def _read(plan: Plan, cell: Cell, method: Method, intervals: bool) -> _Result | None:
-    if cell.failure:
-        return None
-    try:
-        run = ScoredRun.read(cell.folder.path)
-    except PadError as error:
-        cell.failure = f"{error} Or delete that folder, and run this again."
-        return None
-    column = HEAD_PREFIX + method.head if method.head else "score"
-    scored, criterion = run.tables["eval"], run.record["criterion"]
-    point = OperatingPoint(run.tables, criterion, column, DRAWS * intervals)
-    rates, trials = point.rates("eval"), point.trials("eval")
-    others = {
-        "acer_pooled": rates.get("hter"),
-        "auc": trials.auc(),
-        "eer": trials.eer(),
-    }
-    estimates = {name: rate for name, rate in {**rates, **others}.items() if rate}
-    figures = {
-        **{name: estimate.value for name, estimate in estimates.items()},
-        "training_time": _training_seconds(plan, cell),
-        "scoring_time": 1000 * run.record["timings"]["score eval"] / len(scored),
-    }
-    failed = int(scored[column].isna().sum())
-    return _Result(figures, estimates, criterion, len(scored), failed)
+def _cell(grid: Grid, by_seed: Sequence[Result | None], figure: str) -> str:
+    cell = _written(mean_figure(by_seed, figure), figure)
+    if grid.deviations and len(by_seed) > 1 and cell not in (FAILED, UNDEFINED):
+        deviation = np.std([r.figures[figure] for r in by_seed if r], ddof=1)
+        cell += f"±{_written(float(deviation), figure)}"
+    return cell + _spread(by_seed, figure) if grid.intervals else cell
 
 
-def _training_seconds(plan: Plan, cell: Cell) -> float:
-    """Of the cells that share a model, only one has trained it."""
-    sharing = (other for other in plan.cells.values() if other.model == cell.model)
-    records = (read_record(other.folder.path) for other in sharing)
-    return max(record.get("timings", {}).get("train", 0) for record in records)
-
-
-def _spread(by_seed: Sequence[_Result | None], figure: str) -> str:
+def _spread(by_seed: Sequence[Result | None], figure: str) -> str:
     rates = [r.estimates[figure] for r in by_seed if r and figure in r.estimates]
     if len(rates) < len(by_seed):
         return ""
@@ -106,13 +98,6 @@ def _spread(by_seed: Sequence[_Result | None], figure: str) -> str:
         for form, ends in ranges.items()
         if ends
     )
-
-
-def _mean(by_seed: Sequence[_Result | None], figure: str) -> float | None:
-    """Return ``None`` if any seed failed: the others' mean is another figure."""
-    if not all(by_seed):
-        return None
-    return float(np.mean([r.figures.get(figure, np.nan) for r in by_seed if r]))
 
 
 def _written(share: float | None, figure: str) -> str:
@@ -131,11 +116,17 @@ def _summary(means: Sequence[float | None], figure: str, rule: str) -> str:
     return _written(values.mean(), figure) + spread
 
 
-def _notes(plan: Plan, grid: Grid, results: Sequence[_Result]) -> Iterator[str]:
-    criteria = " or ".join(sorted({result.criterion for result in results}))
+def _notes(
+    plan: Plan, grid: Grid, results: Sequence[Result], group: str
+) -> Iterator[str]:
+    sources = " or ".join(sorted({s for result in results for s in result.sources}))
     seeds = ", ".join(map(str, grid.seeds))
     over = f"mean over the seeds {seeds}" if len(grid.seeds) > 1 else f"seed {seeds}"
-    yield f"Eval, per frame; {over}. Dev sets each threshold ({criteria or FAILED})."
+    yield f"{group.capitalize()}, per frame; {over}. Thresholds: {sources or FAILED}."
+    if any(len(targets) > 1 for targets in plan.columns(grid).values()):
+        yield "Folds are pooled, each at its own threshold."
+    if grid.deviations and len(grid.seeds) > 1:
+        yield "± in a cell is the standard deviation over the seeds."
     if grid.intervals:
         seeded = ", and [ ] is the range over seeds" * (len(grid.seeds) > 1)
         yield f"( ) is a 95% interval, given {MIN_SUBJECTS} subjects or more{seeded}."

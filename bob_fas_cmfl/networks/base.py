@@ -105,6 +105,10 @@ class Objective(nn.Module, ABC):
     def forward(self, inputs: Tensor, labels: Tensor) -> Tensor:
         """Return one batch's loss. Labels are 1 for bona fide."""
 
+    def optimiser(self) -> torch.optim.Optimizer | None:
+        """Return an optimiser to use in place of the schedule's Adam, if any."""
+        return None
+
     def start_epoch(self, progress: float) -> None:
         """Prepare an epoch. ``progress`` is the share of the epochs that is done."""
 
@@ -113,10 +117,13 @@ class Objective(nn.Module, ABC):
 
     def mirrored(self, faces: Tensor) -> Tensor:
         """In training, flip half of the faces, all of their channels together."""
-        if not self.training:
-            return faces
-        flipped = torch.rand(len(faces), 1, 1, 1, device=faces.device) < 0.5
-        return torch.where(flipped, faces.flip(-1), faces)
+        return mirror_half(faces) if self.training else faces
+
+
+def mirror_half(faces: Tensor) -> Tensor:
+    """Flip a random half of N x C x H x W."""
+    flipped = torch.rand(len(faces), 1, 1, 1, device=faces.device) < 0.5
+    return torch.where(flipped, faces.flip(-1), faces)
 
 
 class InputScaling(nn.Module):

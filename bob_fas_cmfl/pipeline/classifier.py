@@ -17,7 +17,8 @@ from bob_fas_cmfl.cache.models import CachedModel
 from bob_fas_cmfl.cache.store import Cache, Columns
 from bob_fas_cmfl.captures.faces import Face, FaceArray
 from bob_fas_cmfl.captures.quality import first_flaw
-from bob_fas_cmfl.channels import COLOUR
+from bob_fas_cmfl.captures.shape import MIN_SHAPE, NO_SHAPE
+from bob_fas_cmfl.channels import COLOUR, DEPTH
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.estimators.base import NeuralEstimator
 from bob_fas_cmfl.estimators.inputs import Memory, without_memory
@@ -26,7 +27,10 @@ from bob_fas_cmfl.parameters import copy_fit
 from bob_fas_cmfl.pipeline.context import Context
 from bob_fas_cmfl.pipeline.executor import MAX_DEATHS, Work
 from bob_fas_cmfl.training.batches import Rows, Selection
+from bob_fas_cmfl.training.loop import Log, Losses
 from bob_fas_cmfl.training.runtime import Runtime
+
+_FLAT_PENALTY = 100
 
 
 def is_one_class(estimator: object) -> bool:
@@ -48,16 +52,17 @@ class Classifier:
         They are chosen once, since "auto" must mean the same on all of a run's workers.
     model
         The first step's entry in the cache, if it has one.
-    history
-        The first step's loss in each epoch, if it is a network.
+    losses
+        The first step's losses in each epoch by name, if it is a network.
     """
 
     def __init__(self, steps: Sequence[Any]) -> None:
         self.steps = list(steps)
         self.runtimes: dict[str, dict[int, Runtime]] = {}
         self.model: CachedModel | None = None
-        self.history: list[float] | None = None
+        self.losses: Losses = {}
         self._features: tuple[Cache, str] | None = None
+        self._log: Log | None = None
 
     @property
     def channels(self) -> Sequence[str]:
@@ -101,7 +106,9 @@ class Classifier:
         for stage, kind in (("scoring", "worker"), ("training", "trainer")):
             choose = Work(self._choose_runtimes)
             self.runtimes[stage] = context.executor.call(kind, choose, stage)
-        if context.cache and context.model_cache and 0 in self.neural_steps:
+        self._log = context.training_log
+        is_trained = 0 in self.neural_steps and not self.steps[0].frozen_
+        if context.cache and context.model_cache and is_trained:
             first, runtime = self.steps[0], self.runtimes["training"][0]
             own = [f for f in frames if f.is_bonafide or not first.one_class]
             faces, labels, subjects = self._arrays(own)
@@ -145,7 +152,11 @@ class Classifier:
                 step.fit(np.asarray(X)[kept], labels[kept])
             else:
                 fit = partial(
-                    step.fit, Selection(X, kept), labels[kept], subjects[kept]
+                    step.fit,
+                    Selection(X, kept),
+                    labels[kept],
+                    subjects[kept],
+                    log=self._log,
                 )
                 if self.model and position == 0:
                     memory = self._memory([X.faces[i] for i in kept])
@@ -155,7 +166,7 @@ class Classifier:
                 copy_fit(step, self.steps[position])
             if position < len(self.steps) - 1:
                 X = step.transform(_input_for(step, X))
-        self.history = getattr(self.steps[0], "history_", None)
+        self.losses = getattr(self.steps[0], "losses_", {})
         return self
 
     def load(self) -> None:
@@ -167,7 +178,7 @@ class Classifier:
         """Return a copy that holds its own network, and needs no cache."""
         self.load()
         own = Classifier(self.steps)
-        own.runtimes, own.history = self.runtimes, self.history
+        own.runtimes, own.losses = self.runtimes, self.losses
         return own
 
     def _memory(self, faces: Sequence[Face]) -> Memory:
@@ -187,17 +198,35 @@ class Classifier:
         faces = [frame.data for frame in frames]
         columns = self._remembered(partial(self._columns, faces, method), faces, method)
         heads = [HEAD_PREFIX + head for head in getattr(self.network, "heads", ())]
+        channels = [self._channels_of(face) for face in faces]
+        if self.network and self.network.checks_shape:
+            columns = {**columns, "score": self._with_shape(columns["score"], faces)}
         return [
             Sample(
                 float(columns["score"][row]),
                 parent=frame,
-                failure=frame.data.failure(self.scoring_channels) or "",
+                failure=frame.data.failure(channels[row]) or "",
                 crops=frame.data.store,
                 **{name: float(columns[name][row]) for name in heads},
-                flaw=first_flaw(frame.data.quality.flaws, self.scoring_channels),
+                flaw=first_flaw(frame.data.quality.flaws, channels[row]),
             )
             for row, frame in enumerate(frames)
         ]
+
+    def _channels_of(self, face: Face) -> Sequence[str]:
+        is_checked = (
+            self.network and self.network.checks_shape and face.has_sensor(DEPTH)
+        )
+        return (*self.scoring_channels, DEPTH) if is_checked else self.scoring_channels
+
+    def _with_shape(self, scores: np.ndarray, faces: Sequence[Face]) -> np.ndarray:
+        """Put a frame whose depth has no face's shape below every threshold."""
+        failed = [bool(face.failure(self._channels_of(face))) for face in faces]
+        is_flat = [
+            face.has_sensor(DEPTH) and (face.quality.shape or NO_SHAPE) < MIN_SHAPE
+            for face in faces
+        ]
+        return np.select([failed, is_flat], [np.nan, scores - _FLAT_PENALTY], scores)
 
     def simulated_scores(self, faces: Sequence[Face]) -> np.ndarray:
         """Return the network's scores of attacks that it simulates from these faces."""

@@ -9,6 +9,7 @@ from bob.pipelines import Sample
 
 from bob_fas_cmfl.cache.store import Cache, Scratch
 from bob_fas_cmfl.pipeline.executor import Executor
+from bob_fas_cmfl.training.loop import Log
 
 
 @dataclass
@@ -19,6 +20,8 @@ class Context:
     ----------
     model_cache
         Where trained models and their scores go, if not into ``cache``.
+    training_log
+        Is given the losses after each epoch.
     timings
         The seconds that each stage took.
     thumbnails
@@ -31,6 +34,7 @@ class Context:
     cache: Cache | None = None
     model_cache: Cache | None = None
     scratches: list[Scratch] = field(default_factory=list)
+    training_log: Log | None = None
     timings: dict[str, float] = field(init=False, default_factory=dict)
     thumbnails: dict[str, list[tuple[str, bytes]]] = field(
         init=False, default_factory=dict

@@ -15,6 +15,8 @@ from sklearn.utils.validation import check_is_fitted
 from bob_fas_cmfl.captures.capture import spread
 from bob_fas_cmfl.channels import SCENE
 from bob_fas_cmfl.errors import PadError, first_few, unknown_name
+from bob_fas_cmfl.estimators.base import NeuralEstimator
+from bob_fas_cmfl.estimators.model_file import frozen
 from bob_fas_cmfl.parameters import copy_fit, set_defaults
 from bob_fas_cmfl.pipeline import bob_bridge
 from bob_fas_cmfl.pipeline.classifier import Classifier
@@ -23,7 +25,7 @@ from bob_fas_cmfl.pipeline.executor import Task, Work
 from bob_fas_cmfl.pipeline.frames import Frames, crop_samples
 from bob_fas_cmfl.pipeline.settings import resolve
 from bob_fas_cmfl.preprocessing.cropper import FaceCropper
-from bob_fas_cmfl.preprocessing.steps import usual_steps
+from bob_fas_cmfl.preprocessing.steps import steps_of, usual_steps
 from bob_fas_cmfl.util.progress import progress_bar, say
 
 # Scoring always takes this many frames, so that any client finds another's scores.
@@ -72,8 +74,17 @@ class PadPipeline(Pipeline):
     def around(
         cls, classifier: Any, profiles: Sequence[str] = (), **defaults: Any
     ) -> PadPipeline:
-        """Return the usual steps, ending in ``classifier``."""
-        steps = {**usual_steps(), "frames": Frames(), "classifier": classifier}
+        """Return the usual steps, ending in ``classifier``.
+
+        One of our estimators that is already fitted gets the steps that it was trained
+        with, and is measured as it is.
+        """
+        preprocessing, frames = usual_steps(), Frames()
+        if isinstance(classifier, NeuralEstimator) and hasattr(classifier, "network_"):
+            classifier = frozen(classifier)
+            preprocessing, count = steps_of(classifier, "The model")
+            frames = Frames(count)
+        steps = {**preprocessing, "frames": frames, "classifier": classifier}
         pipeline = cls(list(steps.items()), profiles=profiles, defaults=defaults)
         for name, value in defaults.items():
             step, _, parameter = name.rpartition("__")
@@ -92,6 +103,12 @@ class PadPipeline(Pipeline):
         """Return the steps after ``frames``, as one estimator on samples."""
         steps = [step for _, step in _flattened(self)]
         return Classifier(steps[len(self.preprocessing()) :])
+
+    @property
+    def stored_model(self) -> NeuralEstimator | None:
+        """The classifier, if it is a trained model that is only measured."""
+        network = self.classifier().network
+        return network if network and network.frozen_ else None
 
     def needs_training(self) -> bool:
         """Say whether ``fit`` reads any sample."""

@@ -29,6 +29,8 @@ def resolve(pipeline: Any, samples: Sequence[Sample]) -> tuple[Any, dict[str, An
     that the user wrote is never replaced.
     """
     resolved = clone(pipeline)
+    if resolved.stored_model:
+        return resolved, {}
     changes = {"the checkpoint": _match_checkpoint(resolved)}
     changes["the database"] = _offer(resolved, _from_database(resolved, samples))
     for step in resolved.preprocessing().values():
@@ -46,8 +48,22 @@ def set_parameters(pipeline: Any, changes: Mapping[str, Any]) -> None:
             step = name.partition("__")[0]
             of_step = [other for other in nested if other.startswith(f"{step}__")]
             raise unknown_name("parameter", name, sorted(of_step or nested))
+        if is_fixed(pipeline, name):
+            raise PadError(
+                f"A trained model is measured as it is, so {name} cannot change. To "
+                "train it further, name its method, with "
+                "--set classifier__weights=FILE."
+            )
         is_item = isinstance(known[name], tuple) and isinstance(value, str | int)
         pipeline.set_params(**{name: (value,) if is_item else value})
+
+
+def is_fixed(pipeline: Any, name: str) -> bool:
+    """Say whether a parameter belongs to the training of a stored model."""
+    step, _, parameter = name.partition("__")
+    if (model := getattr(pipeline, "stored_model", None)) is None or step == "frames":
+        return False
+    return parameter not in model.scoring_parameters
 
 
 def _from_database(pipeline: Any, samples: Sequence[Sample]) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from bob.pipelines import Sample
@@ -31,18 +32,38 @@ def write_crop_index(folder: RunFolder, scored: Sequence[Sample]) -> None:
 
 def find_faces(run: Path, captures: Sequence[str]) -> dict[str, bytes]:
     """Return a JPEG of each capture's middle crop, with its channels side by side."""
+    return {name: _jpeg(face) for name, face in _middle_faces(run, captures).items()}
+
+
+def find_embeddings(run: Path, captures: Sequence[str]) -> dict[str, np.ndarray]:
+    """Return the run's model's embedding of each capture's middle crop."""
+    from bob_fas_cmfl.estimators.model_file import load_model
+
+    if not (path := RunFolder(run).model).is_file():
+        say(
+            f"No embeddings for {run}: it has no model file. A grid needs "
+            "--keep-weights."
+        )
+        return {}
+    model, faces = load_model(path), _middle_faces(run, captures)
+    usable = {name: f for name, f in faces.items() if not f.failure(model.channels)}
+    embeddings: Any = model.transform(list(usable.values())) if usable else []
+    return dict(zip(usable, embeddings, strict=True))
+
+
+def _middle_faces(run: Path, captures: Sequence[str]) -> dict[str, Face]:
     try:
         index = json.loads(RunFolder(run).crops.read_bytes())
     except (OSError, ValueError):
         index = {}
-    pictures = {}
+    found = {}
     for capture in filter(index.__contains__, captures):
         faces = read_faces(Path(os.path.abspath(run / index[capture]))) or ()
         if cropped := [face for face in faces if face.digests]:
-            pictures[capture] = _jpeg(cropped[len(cropped) // 2])
-    if captures and not pictures:
+            found[capture] = cropped[len(cropped) // 2]
+    if captures and not found:
         say(f"No faces for {run}: they need a run of vanilla-pad, and its cache.")
-    return pictures
+    return found
 
 
 def _jpeg(face: Face) -> bytes:

@@ -23,6 +23,8 @@ _RECORD = "run.json"
 _RESULTS = (
     *(f"scores-{group}{suffix}" for group in GROUPS for suffix in (".csv", "")),
     "model.safetensors",
+    "weights.safetensors",
+    "training.csv",
     "failures.csv",
     "split.csv",
     "crops.json",
@@ -36,6 +38,8 @@ class RunFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
         self.model = self.path / "model.safetensors"
+        self.weights = self.path / "weights.safetensors"
+        self.training = self.path / "training.csv"
         self.failures = self.path / "failures.csv"
         self.split = self.path / "split.csv"
         self.crops = self.path / "crops.json"

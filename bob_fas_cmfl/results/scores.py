@@ -1,5 +1,6 @@
 """Scored samples -> the tables that score files hold."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,8 +9,10 @@ import pandas as pd
 from bob.pipelines import Sample
 
 from bob_fas_cmfl.databases.base import POOLED, must_pool
+from bob_fas_cmfl.util.files import as_text_cell
 
 _NOT_COLUMNS = ("data", "subject", "key", "annotations")
+_NUMBER = re.compile(r"[+-]?[\d.,]*")
 
 
 def score_table(scored: Sequence[Sample], listed: Sequence[Sample]) -> pd.DataFrame:
@@ -48,7 +51,13 @@ def _row(sample: Sample, score: Any) -> dict[str, Any]:
         "frame_id": details.get("frame_id", 0),
         "failure": details.get("failure") or None,
     }
-    return {**own, **details, **own}
+    return {**own, **{name: _as_text(v) for name, v in details.items()}, **own}
+
+
+def _as_text(value: Any) -> Any:
+    """Keep a manifest's cell from running as a formula. Numbers stay numbers."""
+    is_text = isinstance(value, str) and not _NUMBER.fullmatch(value)
+    return as_text_cell(value) if is_text else value
 
 
 def scored_types(table: pd.DataFrame) -> set[str]:

@@ -13,10 +13,12 @@ from bob_fas_cmfl.evaluation.rates import (
     DEFAULT_FAR,
     RATES,
     UNDECIDED,
+    Criterion,
     OperatingPoint,
     decide_captures,
     decision_rates,
     settle_criterion,
+    threshold_source,
     video_means,
 )
 from bob_fas_cmfl.evaluation.score_files import HEAD_PREFIX, head_columns
@@ -32,7 +34,7 @@ class Summary:
         folder: RunFolder,
         tables: Mapping[str, pd.DataFrame],
         failures: pd.DataFrame,
-        criterion: str | None,
+        criterion: Criterion | None,
         pooled: bool,
     ) -> None:
         self.folder = folder
@@ -43,12 +45,16 @@ class Summary:
         self.licence: str | None = None
         has_attacks = "dev" not in tables or bool(scored_types(tables["dev"]))
         # A named criterion stands even if dev's attacks have all failed.
-        self.criterion = settle_criterion(criterion, has_attacks or bool(criterion))
+        self.criterion: Any = (
+            criterion
+            if isinstance(criterion, Mapping)
+            else settle_criterion(criterion, has_attacks or bool(criterion))
+        )
         point = OperatingPoint(tables, self.criterion)
         self.threshold = point.threshold
         self.rates = {group: point.values(group) for group in tables}
         means = {group: video_means(table) for group, table in tables.items()}
-        video = OperatingPoint(means, self.criterion).threshold
+        video = OperatingPoint(means, self.criterion, level="video").threshold
         self.capture_rates = {
             group: {name: rate.value for name, rate in decision_rates(captures).items()}
             for group, table in (tables.items() if video is not None else ())
@@ -58,7 +64,7 @@ class Summary:
         }
         self.heads = {
             head: own
-            for head, column in head_columns(tables.get("dev", pd.DataFrame())).items()
+            for head, column in head_columns(next(iter(tables.values()))).items()
             if (own := OperatingPoint(tables, self.criterion, column)).threshold
             is not None
         }
@@ -85,7 +91,11 @@ class Summary:
                 group: {"frames": len(table), "captures": table.video_key.nunique()}
                 for group, table in self.tables.items()
             },
-            "criterion": self.criterion,
+            **(
+                {"criterion": self.criterion}
+                if isinstance(self.criterion, str)
+                else {"criterion": None, "model_thresholds": self.criterion}
+            ),
             "threshold": self.threshold,
             "rates": self.rates,
             "capture_rates": self.capture_rates,
@@ -104,7 +114,7 @@ class Summary:
         else:
             yield (
                 f"Rates per frame, at the threshold {self.threshold:.6g} "
-                f"({self.criterion} on dev). Failed frames count in no rate."
+                f"({threshold_source(self.criterion)}). Failed frames count in no rate."
             )
         yield _layout([self._group_row(group) for group in self.tables])
         if self.capture_rates:
@@ -163,13 +173,14 @@ class Summary:
             )
         both = readable == ["dev", "eval"]
         files = [self.folder.scores(group) for group in readable[: 1 + both]]
-        name, _, far = self.criterion.partition("=")
+        name, _, far = str(self.criterion).partition("=")
         options = [
             "-c",
             name,
             *(["-f", far or str(DEFAULT_FAR)] if name == "far" else []),
         ]
-        if readable[0] != "dev" and self.threshold is not None:
+        is_from_dev = readable[0] == "dev" and isinstance(self.criterion, str)
+        if not is_from_dev and self.threshold is not None:
             options = ["-T", repr(self.threshold)]
         paths = list(map(_as_argument, files))
         command = ["bob", "pad", "metrics", *(["-e"] if both else []), *options]

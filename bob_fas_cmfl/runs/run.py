@@ -21,16 +21,19 @@ from bob_fas_cmfl.databases.manifest import Manifest
 from bob_fas_cmfl.databases.task import Task
 from bob_fas_cmfl.errors import PadError, first_few
 from bob_fas_cmfl.estimators.model_file import can_save, write_model
+from bob_fas_cmfl.estimators.torch_module import TorchEstimator
 from bob_fas_cmfl.evaluation.rates import criterion_from_simulation, settle_criterion
+from bob_fas_cmfl.evaluation.score_files import HEAD_PREFIX
 from bob_fas_cmfl.pipeline.bob_bridge import run_bob_pipeline
 from bob_fas_cmfl.pipeline.context import Context
 from bob_fas_cmfl.pipeline.pad_pipeline import PadPipeline
-from bob_fas_cmfl.pipeline.settings import set_parameters
+from bob_fas_cmfl.pipeline.settings import is_fixed, set_parameters
 from bob_fas_cmfl.registry import describe
 from bob_fas_cmfl.results.crop_index import write_crop_index
 from bob_fas_cmfl.results.folder import RunFolder
 from bob_fas_cmfl.results.scores import failure_table, pool_if_needed, score_table
 from bob_fas_cmfl.results.summary import Summary
+from bob_fas_cmfl.results.training_log import TrainingLog
 from bob_fas_cmfl.util.files import write_for_spreadsheets
 from bob_fas_cmfl.util.ownership import is_among
 from bob_fas_cmfl.util.progress import say
@@ -57,6 +60,8 @@ class Experiment:
         How dev sets the threshold.
     method
         The pipeline's scoring method.
+    tensorboard
+        Whether training's losses are logged for TensorBoard too.
     ours
         The pipeline with all its settings, if it is a :class:`PadPipeline`.
     """
@@ -68,6 +73,7 @@ class Experiment:
     seed: int | None = None
     criterion: str | None = None
     method: str = "decision_function"
+    tensorboard: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.pipeline, Pipeline):
@@ -78,9 +84,11 @@ class Experiment:
         is_ours = isinstance(self.pipeline, PadPipeline)
         pipeline = clone(self.pipeline) if is_ours else self.pipeline
         seeded = [n for n in pipeline.get_params() if n.endswith("__random_state")]
+        seeded = [name for name in seeded if not is_fixed(pipeline, name)]
         seeds = {} if self.seed is None else dict.fromkeys(seeded, self.seed)
         set_parameters(pipeline, {**seeds, **self.overrides})
         self.ours: PadPipeline | None = pipeline.resolved_for([]) if is_ours else None
+        self.thresholds = self._keep_stored_model()
         trains = self.ours is None or self.ours.needs_training()
         names = dict.fromkeys([*(["train"] if trains else []), *self.groups])
         self.samples = {group: self.task.samples(group) for group in names}
@@ -91,6 +99,24 @@ class Experiment:
             self.pipeline = self.ours = self.ours.resolved_for(self.training)
             self._check_pipeline(self.ours)
         say(inspection.describe_classes(self.samples))
+
+    def _keep_stored_model(self) -> dict[str, Any]:
+        """Return a trained model's thresholds by column, unless dev's are wanted."""
+        if (model := self.ours and self.ours.stored_model) is None:
+            return {}
+        say("The model is already trained, and is measured as it is.")
+        if self.criterion or model.deciding_head not in model.thresholds_:
+            return {}
+        if self.method != "decision_function":
+            raise PadError(f"To score with {self.method}, give --criterion too.")
+        target = self.task.target
+        self.task = Task(
+            target.for_measuring() if isinstance(target, Manifest) else target
+        )
+        filled = [group for group in self.groups if self.task.unchecked_samples(group)]
+        self.groups = filled or self.groups
+        heads = {HEAD_PREFIX + head: own for head, own in model.thresholds_.items()}
+        return {"score": model.thresholds_[model.deciding_head], **heads}
 
     def _check_samples(self) -> None:
         if shared := self.task.shared_files(self.samples):
@@ -126,19 +152,22 @@ class Experiment:
         folder: RunFolder,
         context: Context,
         keep_model: bool = True,
-        fingerprint: str | None = None,
+        **notes: Any,
     ) -> Summary:
-        """Train, score, and fill the run folder. ``run.json`` keeps the fingerprint."""
-        context = replace(context)
+        """Train, score, and fill the run folder. ``run.json`` keeps the ``notes``."""
+        log = TrainingLog(folder, self.tensorboard)
+        context = replace(context, training_log=log)
         with context.timing("total"):
             self._start_folder(folder)
             summary = self._write_scores(folder, self._fit_and_score(context), context)
+            if self.ours and self.training and self.ours.classifier_.losses:
+                log(self.ours.classifier_.losses)  # A cached model has logged nothing.
             if twins := near_equal(context.thumbnails):
                 say(inspection.remark_on_near_equal(twins))
             if keep_model:
                 summary.no_model_reason = self._write_model(summary)
         record = self._record(summary, context.timings)
-        folder.write_record({**record, "near_equal": twins, "fingerprint": fingerprint})
+        folder.write_record({**record, "near_equal": twins, **notes})
         return summary
 
     def _start_folder(self, folder: RunFolder) -> None:
@@ -175,7 +204,11 @@ class Experiment:
         in_training = {"train": score_table(failed, [])} if failed else {}
         failures = failure_table({**in_training, **tables})
         write_for_spreadsheets(folder.failures, failures, folder.receipt)
-        criterion = self.criterion or self._simulated_criterion(tables.get("dev"))
+        criterion = (
+            self.thresholds
+            or self.criterion
+            or self._simulated_criterion(tables.get("dev"))
+        )
         return Summary(folder, tables, failures, criterion, pooled)
 
     def _simulated_criterion(self, dev: pd.DataFrame | None) -> str | None:
@@ -193,7 +226,13 @@ class Experiment:
         """Write the model file, or say why there can be none."""
         if self.ours is None:
             return "the pipeline is not a PadPipeline"
-        network = self.ours.classifier_.network
+        if self.thresholds:
+            return "the one that you gave is unchanged"
+        network, folder = self.ours.classifier_.network, summary.folder
+        if isinstance(network, TorchEstimator) and not can_save(network):
+            self.ours.classifier_.load()
+            network.save_weights(folder.weights, folder.receipt)
+            return f"its class is not registered. Its weights are in {folder.weights}"
         if network is None or not can_save(network):
             return "its classifier is not one registered neural estimator"
         *steps, _ = self.ours.preprocessing().items()
@@ -203,7 +242,11 @@ class Experiment:
         self.ours.classifier_.load()
         network.thresholds_, summary.licence = summary.head_thresholds, network.licence_
         frames = max(self._frame_counts(), default=DEFAULT_FRAMES)
-        folder, preprocessing = summary.folder, {"steps": described, "frames": frames}
+        preprocessing = {
+            **(network.preprocessing_ or {}),
+            "steps": described,
+            "frames": frames,
+        }
         write_model(network, folder.model, folder.receipt, preprocessing)
         return None
 
@@ -214,6 +257,7 @@ class Experiment:
             "databases": {
                 g: list(map(repr, self.task.databases(g))) for g in self.samples
             },
+            "method": self._method_name(),
             "parameters": {name: v for name, v in parameters.items() if "__" in name},
             "seed": self.seed,
             "versions": {
@@ -227,6 +271,11 @@ class Experiment:
             "frames": self._frame_counts(),
         }
 
+    def _method_name(self) -> str:
+        last = self.pipeline.steps[-1][1]
+        name = type(getattr(last, "estimator", last)).__name__
+        return f"the trained {name} model" if getattr(last, "frozen_", "") else name
+
     def _training_record(self) -> dict[str, Any]:
         if self.ours is None or 0 not in self.ours.classifier_.neural_steps:
             return {}
@@ -236,7 +285,8 @@ class Experiment:
             training.device,
             scoring.precision,
             training.precision,
-            classifier.history,
+            classifier.losses.get("loss", []),
         )
         record = dict(zip(_TRAINING_RECORD, values, strict=True))
+        record["held_out_loss"] = classifier.losses.get("held_out_loss")
         return {**record, "seed": classifier.steps[0].random_state}

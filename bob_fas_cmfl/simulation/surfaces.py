@@ -149,15 +149,22 @@ SURFACES: dict[str, Callable[[Relief], Image]] = {
 
 
 def sensed(
-    depth: Image, grey: Image, surface: str | None, side: int, rng: Generator
+    depth: Image,
+    grey: Image,
+    surface: str | None,
+    side: int,
+    rng: Generator,
+    is_faulty: bool = True,
 ) -> Image:
     """Return the face, or this surface in its place, as a random sensor would have it.
 
-    ``depth`` and ``grey`` are H x W, and the result is ``side`` x ``side``.
+    ``depth`` and ``grey`` are H x W, and the result is ``side`` x ``side``. Unless it
+    ``is_faulty``, the sensor adds no noise, steps or holes to the face's own.
     """
     face = _relief(depth, grey, rng)
     z = SURFACES[surface](face) if surface else face.z + _plane(face) / 2
-    levels = _normalised(_measured(z.astype(np.float32), rng), rng)
+    z = z.astype(np.float32)
+    levels = _normalised(_measured(z, rng) if is_faulty else z, rng)
     method = cv2.INTER_LINEAR if side > len(levels) else cv2.INTER_AREA
     return cv2.resize(levels, (side, side), interpolation=method)
 

@@ -47,6 +47,7 @@ class Views:
     ) -> None:
         self.faces, self.channels, self.seed = faces, channels, seed
         self.bona_fide = np.flatnonzero(labels)
+        self.clean_share = 1 / (1 + copies)
         filmed = np.tile(np.arange(len(faces)), 1 + copies)
         rounds = copies if {*sensors_for(channels)} <= {COLOUR, DEPTH} else 0
         rng = np.random.default_rng(seed)
@@ -88,7 +89,10 @@ class Views:
             images |= _altered(aligned, kind == _RECAPTURE or kind in ATTACKS, rng)
         if DEPTH in images:
             side, surface = face.shape[-1], self.surfaces[position]
-            images[DEPTH] = _sensed(*_depth_and_grey(images), surface, side, rng)
+            # The faces themselves are clean, so as many of the surfaces must be.
+            is_faulty = not surface or rng.random() > self.clean_share
+            depth = sensed(*_depth_and_grey(images), surface, side, rng, is_faulty)
+            images[DEPTH] = imaging.to_bytes(depth)[None]
         if SCENE in images:
             other = split_planes(self.faces[rng.choice(self.bona_fide)], self.channels)
             seed = [self.seed, position, 1]
@@ -117,20 +121,9 @@ def depth_views(
         images = _depth_and_grey(split_planes(faces[owner], channels))
         for row in rows:
             surface = None if labels[row] else rng.choice(names)
-            views[row] = _sensed(*images, surface, side, rng)[
-                ..., :: rng.choice([1, -1])
-            ]
+            depth = sensed(*images, surface, side, rng)[:, :: rng.choice([1, -1])]
+            views[row] = imaging.to_bytes(depth)
     return views, labels
-
-
-def _sensed(
-    depth: np.ndarray,
-    grey: np.ndarray,
-    surface: str | None,
-    side: int,
-    rng: np.random.Generator,
-) -> np.ndarray:
-    return imaging.to_bytes(sensed(depth, grey, surface, side, rng))[None]
 
 
 def _depth_and_grey(images: Images) -> tuple[np.ndarray, np.ndarray]:

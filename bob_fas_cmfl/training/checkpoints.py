@@ -1,6 +1,5 @@
 """Saving all that training has reached, so that it can go on after a kill."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,13 +18,19 @@ _GUESSED_BYTES_PER_SECOND = 1e9
 
 @dataclass
 class State:
-    """What an epoch changes. The ``best`` weights had the ``lowest`` held-out loss."""
+    """What an epoch changes. The ``best`` weights had the lowest held-out loss."""
 
     objective: nn.Module
     optimiser: torch.optim.Optimizer
     history: list[float] = field(default_factory=list)
-    lowest: float = math.inf
+    held_out: list[float] = field(default_factory=list)
     best: dict[str, Tensor] = field(default_factory=dict)
+
+    @property
+    def losses(self) -> dict[str, list[float]]:
+        """The losses that there are, by name."""
+        named = {"loss": self.history, "held_out_loss": self.held_out}
+        return {name: own for name, own in named.items() if own}
 
 
 class Checkpoint:
@@ -50,13 +55,15 @@ class Checkpoint:
         tensors = {
             f"{p}/{name}": t for p, own in parts.items() for name, t in own.items()
         }
+        if not all(isinstance(tensor, Tensor) for tensor in tensors.values()):
+            return  # A user's optimiser has state that the file cannot hold.
         size = sum(tensor.nbytes for tensor in tensors.values())
         cost, start = self.cost or size / _GUESSED_BYTES_PER_SECOND, monotonic()
         if cost > _MAX_SHARE_OF_TIME * (start - self.saved_at):
             return
         arrays = {name: t.cpu().contiguous().numpy() for name, t in tensors.items()}
         write_checksummed(
-            self.path, arrays, {"history": state.history, "lowest": state.lowest}
+            self.path, arrays, {"history": state.history, "held_out": state.held_out}
         )
         self.saved_at = monotonic()
         self.cost = self.saved_at - start
@@ -74,17 +81,17 @@ class Checkpoint:
         state.best, randomness = parts.pop("best", {}), parts.pop("random")
         for kind, source in self._generators():
             source.set_state(randomness[kind])
-        parameters = state.optimiser.param_groups[0]["params"]
+        parameters = [p for own in state.optimiser.param_groups for p in own["params"]]
         for position, own in parts.items():
             parameter = parameters[int(position)]
             # Fused Adam walks through memory, so moments need their parameter's order.
             state.optimiser.state[parameter] = {
                 name: torch.empty_like(parameter).copy_(t)
-                if name != "step"
+                if name != "step" and t.shape == parameter.shape
                 else t.to(self.device)
                 for name, t in own.items()
             }
-        state.history, state.lowest = numbers["history"], numbers["lowest"]
+        state.history, state.held_out = numbers["history"], numbers["held_out"]
         say(f"Training goes on after epoch {len(state.history)}.")
 
     def _generators(self) -> Iterator[tuple[str, torch.Generator]]:

@@ -1,11 +1,13 @@
 """The training loop of every method."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from time import monotonic
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,6 +27,10 @@ from bob_fas_cmfl.util.progress import milestone, progress_bar
 _LOOK_SECONDS = 0.5
 _TELL_SECONDS = 60
 
+#: Each epoch's mean ``loss`` and, if rows are held out, its ``held_out_loss``.
+Losses = dict[str, list[float]]
+Log = Callable[[Losses], None]
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -36,6 +42,8 @@ class Schedule:
     weight_decay: float
     betas: tuple[float, float] = (0.9, 0.999)
     cosine: bool = False
+    #: Whether the epoch with the lowest held-out loss is kept, in place of the last.
+    keeps_best: bool = False
 
     def rate(self, progress: float) -> float:
         """Return the learning rate once this share of the epochs is done."""
@@ -52,17 +60,17 @@ def train(
     verbose: bool = True,
     held_out: Sequence[int] | np.ndarray = (),
     checkpoint_file: Path | None = None,
-) -> list[float]:
-    """Minimise the objective on shuffled batches, and return each epoch's mean loss.
+    log: Log | None = None,
+) -> Losses:
+    """Minimise the objective on shuffled batches, and return each epoch's losses.
 
-    The last epoch is kept, unless rows are ``held_out``: those are not trained on, and
-    the epoch with the lowest loss on them is kept. All randomness comes from torch's
+    Rows that are ``held_out`` are only measured. All randomness comes from torch's
     generator, which the caller seeds. Training goes on from the last epoch that was
     saved in ``checkpoint_file``.
     """
     objective.eval()
     if not schedule.epochs:
-        return []
+        return {}
     held = torch.as_tensor(held_out, dtype=torch.long)
     rows = torch.as_tensor(np.delete(np.arange(len(faces)), held.numpy()))
     steps = math.ceil(len(rows) / schedule.batch_size)
@@ -77,12 +85,14 @@ def train(
         total = (schedule.epochs - done) * steps
         with (
             progress_bar("Training", total, "step", verbose) as bar,
-            trainer.optimiser.factoring(),
+            trainer.optimiser.factoring() if trainer.is_ours else nullcontext(),
         ):
             for epoch in range(done, schedule.epochs):
                 trainer.run_epoch(epoch, rows[torch.randperm(len(rows))], bar)
                 if len(held):
-                    trainer.keep_if_best(held)
+                    trainer.measure(held)
+                if log:
+                    log(state.losses)
                 if epoch + 1 < schedule.epochs:
                     checkpoint.save(state)
                 if monotonic() > told + _TELL_SECONDS:
@@ -94,7 +104,7 @@ def train(
         objective.load_state_dict(state.best)
     # As in a model file, so that both give the same digits.
     objective.eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
-    return state.history
+    return state.losses
 
 
 def _layout(objective: Objective) -> torch.memory_format:
@@ -115,20 +125,28 @@ class _Trainer:
         self.objective, self.faces = objective, faces
         self.schedule, self.runtime = schedule, runtime
         self.labels = torch.as_tensor(labels, dtype=torch.long)
-        self.optimiser = Optimiser(objective, schedule.betas, schedule.weight_decay)
+        self.optimiser: Any = objective.optimiser() or Optimiser(
+            objective, schedule.betas, schedule.weight_decay
+        )
+        self.is_ours = isinstance(self.optimiser, Optimiser)
         self.state = State(objective, self.optimiser)
 
     def run_epoch(self, epoch: int, order: Tensor, bar: tqdm) -> None:
         """Take a step for each batch, and note the mean loss."""
         progress = epoch / self.schedule.epochs
-        self.optimiser.param_groups[0]["lr"] = self.schedule.rate(progress)
+        if self.is_ours:
+            self.optimiser.param_groups[0]["lr"] = self.schedule.rate(progress)
         self.objective.train().start_epoch(progress)
         total = torch.zeros((), dtype=torch.float64, device=self.runtime.device)
         seen, looked = 0, monotonic()
         for loss, count in self._losses(order):
             loss.backward()
             self.objective.adjust_gradients()
-            self.optimiser.advance()
+            if self.is_ours:
+                self.optimiser.advance()
+            else:
+                self.optimiser.step()
+                self.optimiser.zero_grad()
 
             total, seen = total + loss.detach() * count, seen + count
             if monotonic() > looked + _LOOK_SECONDS or seen == len(order):
@@ -138,13 +156,16 @@ class _Trainer:
         self.state.history.append(mean)
 
     @torch.no_grad()
-    def keep_if_best(self, held: Tensor) -> None:
-        """Copy the weights, if no epoch had a lower loss on these rows."""
+    def measure(self, held: Tensor) -> None:
+        """Note the loss on these rows, and copy the weights if they are to be kept."""
         self.objective.eval()
         total = sum(loss.item() * count for loss, count in self._losses(held))
-        if total < self.state.lowest:
-            self.state.lowest = total
+        earlier = self.state.held_out
+        if self.schedule.keeps_best and total / len(held) < min(
+            earlier, default=math.inf
+        ):
             self.state.best = deepcopy(self.objective.state_dict())
+        earlier.append(total / len(held))
 
     def _losses(self, order: Tensor) -> Iterator[tuple[Tensor, int]]:
         size, device = self.schedule.batch_size, self.runtime.device

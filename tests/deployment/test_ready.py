@@ -12,14 +12,14 @@ from safetensors.torch import load_file, save_file
 
 from bob_fas_cmfl import (
     Detector,
-    DinoOC,
     PadError,
     load_model,
     open_capture,
     save_model,
     score,
 )
-from bob_fas_cmfl.estimators.model_file import READY
+from bob_fas_cmfl.estimators import earlier
+from bob_fas_cmfl.estimators.earlier import READY
 from bob_fas_cmfl.networks import weights
 
 from helpers import bob_pad, draw, shared
@@ -29,7 +29,7 @@ from helpers import bob_pad, draw, shared
 def backbone(tmp_path, monkeypatch):
     state = timm.create_model("vit_small_patch14_dinov2", init_values=1.0).state_dict()
     save_file(state, path := tmp_path / "backbone.safetensors")
-    monkeypatch.setattr(DinoOC, "weights_file", lambda self: path)
+    monkeypatch.setattr(earlier, "locate", lambda *names: path)
     monkeypatch.chdir(tmp_path)
     Image.fromarray(draw()[0]).save("face.png")
     return path
