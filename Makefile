@@ -1,13 +1,14 @@
-# Python 3.10, 3.11 or 3.12. Choose one with: make demo PYTHON=python3.11
-PYTHON ?= python3
+# Bob needs NumPy 1.26, which ends at Python 3.12. Choose one with: make PYTHON=python3.11
+PYTHON ?= $(shell for p in python3.12 python3.11; do $$p -c '' 2>/dev/null && echo $$p && break; done)
 BIN := .venv/bin
 READY := .venv/installed
 
-.PHONY: install demo ready test test-slow test-clusters test-installs bench bench-sizes lint doc
+.PHONY: install demo ready test test-slow test-clusters test-gpu test-installs bench bench-sizes lint doc
 
 install: $(READY)
 
 $(READY): pyproject.toml setup.py constraints.txt
+	@test -n "$(PYTHON)" || { echo "Bob needs Python 3.12 or 3.11. Install one; see doc/install.rst."; exit 1; }
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
 	touch $@
@@ -31,8 +32,14 @@ test-slow: $(READY)
 test-clusters: $(READY)
 	tests/clusters/with-daemons $(BIN)/pytest -m cluster tests/clusters
 
+# Where Bob cannot be installed, name any Python that has this package and its other
+# libraries: make test-gpu GPU_PYTHON=python3
+test-gpu: $(if $(GPU_PYTHON),,$(READY))
+	OMP_NUM_THREADS=2 PYTHONPATH=tests:$$PYTHONPATH $(or $(GPU_PYTHON),$(BIN)/python) -m pytest --noconftest -m gpu -n auto --maxprocesses 6 tests/gpu
+	PYTHONPATH=tests:$$PYTHONPATH $(or $(GPU_PYTHON),$(BIN)/python) -m benchmarks.run gpu
+
 # Each case installs 2 to 7 GB for a while. tests/installs/run describes them.
-CASES ?= python3.10:sdist python3.11:git python3.12:wheel python3.10:oldest micromamba:conda
+CASES ?= python3.12:sdist python3.11:git python3.12:wheel python3.11:oldest micromamba:conda
 test-installs: $(READY)
 	tests/installs/run $(CASES)
 

@@ -6,7 +6,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python=3.11
+  - python=3.12
   - pytorch-cpu>=2.7
   - torchvision
   - numpy=1.26

@@ -73,7 +73,7 @@ class RealSenseStream(Stream):
         except ImportError as error:
             raise CaptureError(
                 f"{self.path} is a RealSense recording, which needs its library "
-                f"({error}); install that with: pip install 'bob_fas_cmfl[realsense]'"
+                f"({error}); install that with: pip install pyrealsense2"
             ) from error
         return pyrealsense2
 

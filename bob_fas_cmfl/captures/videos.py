@@ -31,10 +31,6 @@ SIGNATURE = (
 )
 # FFmpeg chooses a format by content, and its playlist formats open other files.
 _FORMATS = "mov,matroska,avi,mpeg,mpegts,asf,flv"
-# Cameras write tags that are not UTF-8. PyAV 19 allows that, and dropped this option.
-_ANY_TAGS: dict[str, Any] = (
-    {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
-)
 
 
 class VideoStream(Stream):
@@ -61,12 +57,12 @@ class VideoStream(Stream):
 
     @contextmanager
     def _open(self) -> Iterator[Any]:
-        options = {"container_options": {"format_whitelist": _FORMATS}, **_ANY_TAGS}
+        options = {"format_whitelist": _FORMATS}
         with reading(self.path):
             check_complete(self.path)
             is_file = isinstance(self.path, Path)
             place = f"file:{self.path}" if is_file else self.path.open("rb")
-            with av.open(place, **options) as container:
+            with av.open(place, container_options=options) as container:
                 tracks = [
                     track
                     for track in container.streams.video
@@ -197,9 +193,7 @@ def _decode_runs(
 
 def _view(video: Any, frame: Any) -> View:
     view = View(pixel_aspect=float(video.sample_aspect_ratio or 1))
-    # Only PyAV 19, which needs Python 3.11, tells of a container's cropping.
-    stated = getattr(video.codec_context, "coded_side_data", {})
-    if margins := stated.get("frame_cropping"):
+    if margins := video.codec_context.coded_side_data.get("frame_cropping"):
         view = replace(view, margins=struct.unpack("<4I", margins))
     if (display := frame.side_data.get("DISPLAYMATRIX")) is not None:
         a, b, _, c, d, *_ = struct.unpack("9i", bytes(display))

@@ -37,6 +37,7 @@ from bob_fas_cmfl.training.batches import Rows, Selection, map_batches
 from bob_fas_cmfl.training.inference import InferenceCopies
 from bob_fas_cmfl.training.loop import Log, Losses
 from bob_fas_cmfl.training.runtime import PRECISIONS, Runtime
+from bob_fas_cmfl.util.progress import say
 from bob_fas_cmfl.util.threads import torch_defaults
 
 
@@ -260,6 +261,8 @@ class NeuralEstimator(
             licence = earlier.load_into(network) if earlier else None
             if start and not earlier:
                 licence = network.load_pretrained(TensorFile.read(start))
+            if data and self.verbose:
+                say(f"Training on {self.runtime('training')}.")
             losses = self.learn(network, data) if data else {}
         return self.set_network(network, size, losses, licence)
 

@@ -27,6 +27,7 @@ from bob_fas_cmfl.networks.densities import (
 from bob_fas_cmfl.parameters import POSITIVE, Rule, whole
 from bob_fas_cmfl.training.batches import Rows, embed_all
 from bob_fas_cmfl.training.loop import Losses
+from bob_fas_cmfl.training.runtime import USE_THE_CPU
 
 _MIN_VARIANCE = 1e-12
 _GAMMA = Rule(lambda g: g == "scale" or POSITIVE.accepts(g), "above 0, or 'scale'")
@@ -61,8 +62,9 @@ class ShallowEstimator(OneClassEstimator):
     ) -> dict[str, np.ndarray]:
         features = torch.from_numpy(memory(lambda: self.transform(X)))
         device = self.runtime().device
-        density = self.network_.head.to(device)
-        scores = torch.cat([density(part.to(device)) for part in features.split(256)])
+        with self.runtime().working(USE_THE_CPU):
+            density = self.network_.head.to(device)
+            scores = torch.cat([density(p.to(device)) for p in features.split(256)])
         return {self.head: scores[:, 0].cpu().numpy()}
 
 

@@ -1,79 +1,77 @@
-"""Geometry on the Poincaré ball (Ganea et al., NeurIPS 2018), built on geoopt."""
+"""Geometry on the Poincaré ball (Ganea et al., NeurIPS 2018)."""
 
 import math
-import warnings
 
 import torch
 from torch import Tensor, nn
 
-with warnings.catch_warnings():
-    # geoopt is written with torch.jit.script, which torch has deprecated.
-    warnings.filterwarnings("ignore", message=".*torch.jit.script")
-    from geoopt.manifolds.stereographic import math as stereographic
-
 # Points stay this share of the radius away from the edge, where distances diverge.
 _EDGE_MARGIN = 1e-3
+# Keeps a length or a denominator from 0.
+_TINY = 1e-15
+
+
+def _dot(first: Tensor, second: Tensor) -> Tensor:
+    return (first * second).sum(dim=-1, keepdim=True)
 
 
 class Ball:
     """The ball of curvature ``-c``, computing in its arguments' precision."""
 
     def __init__(self, c: float) -> None:
-        self.c = c
+        self.c, self.root = c, math.sqrt(c)
 
     def expmap0(self, tangent: Tensor) -> Tensor:
         """Map a vector at the origin onto the ball."""
         return self._inside(self._expmap0(tangent))
 
     def expmap(self, base: Tensor, tangent: Tensor) -> Tensor:
-        """Map a vector at ``base`` onto the ball."""
-        k = self._k(base)
-        step = self._expmap0(
-            stereographic.lambda_x(base, k=k, keepdim=True) / 2 * tangent
-        )
-        return self._inside(stereographic.mobius_add(base, step, k=k))
+        """Map a vector at ``base`` onto the ball (Ganea's Eq. 12)."""
+        step = self._expmap0(tangent / self._room(base))
+        return self._inside(self.mobius_add(base, step))
 
     def _expmap0(self, tangent: Tensor) -> Tensor:
-        """Do as geoopt's ``expmap0``, whose branches on the curvature defeat export."""
-        length = math.sqrt(self.c) * tangent.norm(dim=-1, keepdim=True).clamp_min(1e-15)
+        length = self.root * tangent.norm(dim=-1, keepdim=True).clamp_min(_TINY)
         return length.tanh() * (tangent / length)
 
-    def difference(self, start: Tensor, end: Tensor) -> Tensor:
-        """Return the Möbius sum of ``-start`` and ``end``."""
-        return stereographic.mobius_add(-start, end, k=self._k(start))
+    def mobius_add(self, u: Tensor, v: Tensor) -> Tensor:
+        """Return the Möbius sum (Ganea's Eq. 6)."""
+        uu, uv, vv = (self.c * _dot(*pair) for pair in ((u, u), (u, v), (v, v)))
+        above = (1 + 2 * uv + vv) * u + (1 - uu) * v
+        return above / (1 + 2 * uv + uu * vv).clamp_min(_TINY)
 
     def distance(self, start: Tensor, end: Tensor) -> Tensor:
-        """Return the length of the geodesic."""
-        return stereographic.dist(start, end, k=self._k(start))
+        """Return the length of the geodesic (Ganea's Eq. 8)."""
+        # Rounding can put the offset between two points at the edge outside.
+        share = self._gap(start, end).clamp_max(1 - 1e-7)
+        return 2 / self.root * share.atanh()
 
     def arctan_distance(self, start: Tensor, end: Tensor) -> Tensor:
         """Return what the Hyp-OC authors' code takes for it, with arctan for artanh."""
-        root = math.sqrt(self.c)
-        return 2 / root * torch.atan(root * self.difference(start, end).norm(dim=-1))
+        return 2 / self.root * self._gap(start, end).atan()
 
     def gradient_scale(self, point: Tensor) -> Tensor:
         """Return the factor from Euclidean to Riemannian gradients at ``point``."""
-        return stereographic.lambda_x(point, k=self._k(point), keepdim=True) ** -2
+        return (self._room(point) / 2) ** 2
 
     def distance_to_plane(self, point: Tensor, on: Tensor, normal: Tensor) -> Tensor:
-        """Return the signed distance to the gyroplane through ``on``.
+        """Return the signed distance to the gyroplane through ``on``."""
+        offset = self.mobius_add(-on, point)
+        along = _dot(offset, nn.functional.normalize(normal, dim=-1))
+        room = self._room(offset).clamp_min(torch.finfo(offset.dtype).eps)
+        return torch.asinh(2 * self.root * along / room).squeeze(-1) / self.root
 
-        geoopt's ``dist2plane`` takes asinh as a logarithm, which in float32 gives
-        one value to all points far on the negative side.
-        """
-        root = math.sqrt(self.c)
-        offset = self.difference(on, point)
-        along = (offset * nn.functional.normalize(normal, dim=-1)).sum(dim=-1)
-        # Rounding can put the offset between two points at the edge outside.
-        room = 1 - self.c * offset.square().sum(dim=-1)
-        room = room.clamp_min(torch.finfo(room.dtype).eps)
-        return torch.asinh(2 * root * along / room) / root
+    def _gap(self, start: Tensor, end: Tensor) -> Tensor:
+        """Return the length of the Möbius difference, as a share of the radius."""
+        return self.root * self.mobius_add(-start, end).norm(dim=-1)
+
+    def _room(self, point: Tensor) -> Tensor:
+        """Return 2 over the conformal factor: 1 at the origin, and 0 at the edge."""
+        return (1 - self.c * _dot(point, point)).clamp_min(_TINY)
 
     def _inside(self, point: Tensor) -> Tensor:
-        return stereographic.project(point, k=self._k(point), eps=_EDGE_MARGIN)
-
-    def _k(self, like: Tensor) -> Tensor:
-        return like.new_full((), -self.c)
+        reach = (1 - _EDGE_MARGIN) / self.root
+        return point * (reach / point.norm(dim=-1, keepdim=True).clamp_min(reach))
 
 
 class PoincareClassifier(nn.Module):

@@ -21,7 +21,7 @@ from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.networks.base import Network
 from bob_fas_cmfl.networks.folded import in_chunks
 from bob_fas_cmfl.training.inference import inference_copy
-from bob_fas_cmfl.training.runtime import Runtime
+from bob_fas_cmfl.training.runtime import USE_THE_CPU, Runtime
 from bob_fas_cmfl.util.checksummed import read_checksummed, write_checksummed
 from bob_fas_cmfl.util.progress import progress_bar, say
 
@@ -31,7 +31,6 @@ Rows = Any
 _INFERENCE_BATCH = {"cpu": 64, "cuda": 128}
 _READ_AHEAD = 3
 _SAVE_SECONDS = 20
-_USE_THE_CPU = "Set classifier__device=cpu"
 
 
 @dataclass(frozen=True)
@@ -80,9 +79,10 @@ def map_batches(
     """Yield the function's output for one batch after another, without gradients."""
     size, everything = _INFERENCE_BATCH[runtime.device.type], range(len(rows))
     batches = (everything[start : start + size] for start in everything[::size])
-    for batch in load_batches(rows, batches, runtime.device):
-        with torch.no_grad(), runtime.working(_USE_THE_CPU), runtime.autocast():
-            output = function(batch).float()
+    loaded = load_batches(rows, batches, runtime.device)
+    for _ in everything[::size]:
+        with torch.no_grad(), runtime.working(USE_THE_CPU), runtime.autocast():
+            output = function(next(loaded)).float()
         yield output.cpu().numpy()
 
 

@@ -97,5 +97,6 @@ class Checkpoint:
     def _generators(self) -> Iterator[tuple[str, torch.Generator]]:
         yield "cpu", torch.default_generator
         if self.device.type == "cuda":
-            index = self.device.index or torch.cuda.current_device()
+            index = self.device.index
+            index = torch.cuda.current_device() if index is None else index
             yield "cuda", torch.cuda.default_generators[index]

@@ -12,14 +12,15 @@ import torch
 from torch import Tensor, nn
 
 from bob_fas_cmfl.networks.base import Encoder
-from bob_fas_cmfl.training.runtime import Runtime
+from bob_fas_cmfl.training.runtime import USE_THE_CPU, Runtime
 
 
 def inference_copy(network: nn.Module, runtime: Runtime) -> Any:
     """Return a module that scores as ``network`` does now, on the runtime's device."""
-    network.to(runtime.device).eval()
     encoders = [module for module in network.modules() if isinstance(module, Encoder)]
-    folded = {id(encoder): encoder.folded(runtime.dtype) for encoder in encoders}
+    with runtime.working(USE_THE_CPU):
+        network.to(runtime.device).eval()
+        folded = {id(encoder): encoder.folded(runtime.dtype) for encoder in encoders}
     shared = {id(tensor): tensor for tensor in _tensors(network)}
     return deepcopy(network, {**shared, **folded}) if encoders else network
 

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+import os
+import platform
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from threading import RLock
 from typing import Any
 
 import torch
 
 from bob_fas_cmfl.errors import PadError
+from bob_fas_cmfl.util.progress import say
 
+#: A batch job sets this to the device that it was given, which "auto" then means.
+DEVICE_VARIABLE = "BOB_FAS_CMFL_DEVICE"
 PRECISIONS = ("auto", "float32", "bfloat16")
+USE_THE_CPU = "Set classifier__device=cpu"
 # torch has one generator for all threads, so seeded blocks take turns.
 _SEEDING = RLock()
 
@@ -26,21 +33,26 @@ class Runtime:
 
     @classmethod
     def choose(cls, device: str, precision: str, may_reduce: bool = False) -> Runtime:
-        """Settle ``"auto"``: any GPU, and bfloat16 where it is allowed and fast."""
-        gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+        """Settle ``"auto"``: a GPU that works, and bfloat16 where allowed and fast."""
         if device == "auto":
-            device = "cuda" if gpus else "cpu"
+            device = os.environ.get(DEVICE_VARIABLE) or _any_device()
         chosen = torch.device(device)
-        if chosen.type == "cuda" and (chosen.index or 0) >= gpus:
+        if chosen.type == "cuda" and (fault := _gpu_fault(chosen.index or 0)):
             raise PadError(
-                f"The device {device!r} was asked for, but torch sees {gpus} GPUs "
-                "here. Use --set classifier__device=auto."
+                f"The device {device!r} was asked for, but cannot be used on "
+                f"{platform.node()}: {fault} Mend that, or choose the CPU with "
+                "classifier__device=cpu, or with no gpus in a cluster's settings."
             )
         if precision == "auto":
             precision = (
                 "bfloat16" if may_reduce and _has_bfloat16(chosen) else "float32"
             )
         return cls(chosen, precision)
+
+    def __str__(self) -> str:
+        is_gpu = self.device.type == "cuda"
+        name = torch.cuda.get_device_name(self.device) if is_gpu else "the CPU"
+        return f"{name} of {platform.node()}, in {self.precision}"
 
     @property
     def dtype(self) -> torch.dtype:
@@ -78,6 +90,25 @@ class Runtime:
             if on_gpu:
                 torch.cuda.manual_seed_all(seed)
             yield
+
+
+@cache
+def _any_device() -> str:
+    if not torch.cuda.device_count():
+        return "cpu"
+    if fault := _gpu_fault(0):
+        say(f"The GPU cannot be used, so the CPU is, which is far slower: {fault}")
+    return "cpu" if fault else "cuda"
+
+
+@cache
+def _gpu_fault(index: int) -> str | None:
+    """Run a kernel, since torch also lists cards that it or the driver cannot serve."""
+    try:
+        torch.ones(1, device=f"cuda:{index}").add_(1).item()
+    except (RuntimeError, AssertionError) as error:  # The latter is a CPU-only torch's.
+        return f"{str(error).splitlines()[0].rstrip('.')}."
+    return None
 
 
 @contextmanager

@@ -77,6 +77,8 @@ def train(side, folder, method, device, count, epochs, batch_size, precision="au
         network = plain_network(folder, method, device)
         return lambda: network.fit(faces, labels, epochs, batch_size, device)
 
+    from bob_fas_cmfl.estimators.inputs import TrainingSet
+
     model = our_model(folder, method)
     model.set_params(epochs=epochs, batch_size=batch_size, verbose=False)
     model.set_params(device=device, precision=precision)
@@ -84,7 +86,8 @@ def train(side, folder, method, device, count, epochs, batch_size, precision="au
         faces, labels = faces[labels == 1, :3], labels[labels == 1]
     else:
         model.set_params(validation_share=0)
-    return lambda: model.learn(model.network_, faces, labels, None)[-1]
+    data = TrainingSet(faces, labels, np.arange(len(faces)))
+    return lambda: model.learn(model.network_, data)["loss"][-1]
 
 
 def score(side, folder, method, device, count, precision="auto"):

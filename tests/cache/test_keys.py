@@ -58,7 +58,7 @@ def test_a_weights_file_is_known_by_more_than_its_name(tmp_path):
 @pytest.mark.parametrize(
     ("kind", "needed", "unrelated"),
     [
-        ("HypOC", ["poincare.py", "loop.py", "channels.py", "geoopt"], "drocc.py"),
+        ("HypOC", ["poincare.py", "loop.py", "channels.py", "timm"], "drocc.py"),
         ("CMFL", ["densenet.py", "inputs.py", "torchvision", "torch"], "vgg.py"),
         ("DinoOC", ["imaging.py", "timm", "cv2"], "hyperbolic.py"),
         ("FaceAnnotator", ["mtcnn.py", "facenet_pytorch"], "oulu.py"),

@@ -104,7 +104,7 @@ def test_without_the_library_the_message_has_the_command(tmp_path, monkeypatch):
     (tmp_path / "a.bag").write_bytes(b"#ROSBAG V2.0\n")
     (found,) = list_inputs([tmp_path])
     (face,) = crop(open_capture(found.name))
-    assert "pip install 'bob_fas_cmfl[realsense]'" in face.faults["rgb"]
+    assert "pip install pyrealsense2" in face.faults["rgb"]
 
 
 @pytest.mark.parametrize("as_bytes", [False, True])

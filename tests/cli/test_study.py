@@ -8,7 +8,15 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from helpers import SMALL, bob_pad, edit_manifest, read_scores, sets, small_run
+from helpers import (
+    SMALL,
+    bob_pad,
+    edit_manifest,
+    read_scores,
+    run_example,
+    sets,
+    small_run,
+)
 from score_sets import random_scores, write_run
 
 
@@ -129,7 +137,7 @@ def test_a_grid_pools_folds_and_has_a_column_for_each_attack(manifest, tmp_path)
     table = pd.read_csv("benchmark/g.csv", index_col="Method")
     assert list(table)[1:] == ["Folds", "Without paint", "Without print"]
     rejected = []
-    for run in tmp_path.glob("benchmark/runs/cmfl/*fold*/seed-0"):
+    for run in tmp_path.glob("benchmark/runs/cmfl/*,fold?of3*/seed-0"):
         scores, own = read_scores(run), json.loads((run / "run.json").read_text())
         rejected += list(scores.score[scores.is_bonafide] < own["threshold"])
     assert len(rejected) == 12
@@ -154,3 +162,10 @@ def test_tuning_scores_eval_for_the_winner_alone(manifest, tmp_path):
     assert list(pd.read_csv("benchmark/g.csv").Method) == ["Chosen on dev"]
     assert not list(tmp_path.glob("benchmark/cache/models/*"))
     assert "Training" not in benchmark(tmp_path, arguments)
+
+
+@pytest.mark.parametrize("name", ["study.py", "tune.py"])
+def test_the_manuals_grids(manifest, monkeypatch, name):
+    monkeypatch.chdir(manifest.parent)
+    output = run_example(name, *sets(*SMALL, "classifier__channels=rgb")).stdout
+    assert re.search(r"HTER % +\d", output)
