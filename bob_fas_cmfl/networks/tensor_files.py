@@ -1,5 +1,6 @@
 """Reading other people's weight files. Only tensors and numbers are ever loaded."""
 
+import zipfile
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -12,15 +13,19 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from bob_fas_cmfl.errors import PadError
+from bob_fas_cmfl.networks.torch_legacy import load_legacy
 
 State = dict[str, Tensor]
 
 # Hyp-OC's checkpoints keep their error rates as NumPy scalars, of either major version.
 _SCALAR: Any = np.float64(0).__reduce__()[0]
+_NUMPY_BY_NAME = {
+    "numpy.core.multiarray.scalar": _SCALAR,
+    "numpy._core.multiarray.scalar": _SCALAR,
+    "numpy.dtype": np.dtype,
+}
 _NUMPY_NUMBERS: list[Any] = [
-    (_SCALAR, "numpy.core.multiarray.scalar"),
-    (_SCALAR, "numpy._core.multiarray.scalar"),
-    np.dtype,
+    *((kind, name) for name, kind in _NUMPY_BY_NAME.items()),
     *(type(np.dtype(code)) for code in ("f4", "f8", "i4", "i8")),
 ]
 # A key that only the trained networks of each method's authors have.
@@ -40,6 +45,8 @@ class TensorFile:
         try:
             if path.suffix == ".safetensors":
                 return cls(path, load_file(path))
+            if not zipfile.is_zipfile(path):
+                return cls(path, _unwrap(load_legacy(path, _NUMPY_BY_NAME)))
             # Leaving the block would also remove those that the host had allowed.
             allowed = torch.serialization.get_safe_globals()
             added = [kind for kind in _NUMPY_NUMBERS if kind not in allowed]

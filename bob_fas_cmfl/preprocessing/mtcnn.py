@@ -10,6 +10,8 @@ Boxes are rows of left, top, right and bottom, in pixels that count from 1.
 
 from collections.abc import Iterator
 from functools import cache
+from importlib.resources import files
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import cv2
@@ -19,7 +21,7 @@ from facenet_pytorch import ONet, PNet, RNet
 from torch import Tensor
 from torchvision.ops import nms
 
-from bob_fas_cmfl.networks.tensor_files import WithoutRandomStart
+from bob_fas_cmfl.networks.tensor_files import TensorFile, WithoutRandomStart
 
 _WINDOW, _STRIDE = 12, 2
 _SMALLEST_FACE = 20
@@ -42,8 +44,12 @@ _LEVEL_OVERLAP, _OVERLAP = 0.5, 0.7
 
 @cache
 def _networks() -> list[Any]:
-    with WithoutRandomStart():
-        networks = [kind().float().eval() for kind in (PNet, RNet, ONet)]
+    networks = []
+    for kind in (PNet, RNet, ONet):
+        with WithoutRandomStart():
+            networks.append(kind(pretrained=False).float().eval())
+        weights = files("facenet_pytorch") / "data" / f"{kind.__name__.lower()}.pt"
+        TensorFile.read(Path(str(weights))).fill(networks[-1])
     return [network.to(memory_format=torch.channels_last) for network in networks]
 
 

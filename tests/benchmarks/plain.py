@@ -4,6 +4,9 @@ Only Hyp-OC's last layer and CMFL's loss, which cost next to nothing, are the pa
 The networks have the authors' names for their weights, so the package can load them.
 """
 
+from functools import partial
+from unittest.mock import patch
+
 import numpy as np
 import torch
 from torch import nn
@@ -17,14 +20,21 @@ from bob_fas_cmfl.networks.poincare import PoincareClassifier
 from bob_fas_cmfl.networks.pseudo_negatives import dense_layers, pairwise_confusion
 
 
+def whole_frame_mtcnn():
+    """Return facenet-pytorch's detector, whose own weight files are trusted."""
+    from facenet_pytorch import MTCNN
+
+    with patch("torch.load", partial(torch.load, weights_only=False)):
+        return MTCNN()
+
+
 class Cropper:
     """Bob's video reader, MTCNN on each whole frame, and Bob's cropper."""
 
     def __init__(self):
         from bob.bio.face.preprocessor import FaceEyesNorm
-        from facenet_pytorch import MTCNN
 
-        self.detector = MTCNN()
+        self.detector = whole_frame_mtcnn()
         self.align = FaceEyesNorm({"reye": (56, 55.5), "leye": (56, 168)}, (224, 224))
 
     def __call__(self, video, count, depth_file=None):

@@ -147,7 +147,7 @@ def test_other_settings_are_refused(cmfl, hyp_oc, estimator, message):
 
 
 def test_a_copy_with_more_layers_is_refused(cmfl, tmp_path):
-    state = torch.load(cmfl[0])["state_dict"]
+    state = torch.load(cmfl[0], weights_only=False)["state_dict"]
     torch.save({**state, "dense.weight": torch.zeros(1)}, tmp_path / "a.pth")
     with pytest.raises(ValueError, match=r"layers that CMFL lacks \(dense\)"):
         load_model(tmp_path / "a.pth")

@@ -2,11 +2,11 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from facenet_pytorch import MTCNN
 
 from bob_fas_cmfl import FaceAnnotator, open_capture
 from bob_fas_cmfl.captures.capture import Frame
 
+from benchmarks.plain import whole_frame_mtcnn
 from helpers import draw, shared
 
 FACE = draw()[0]
@@ -94,7 +94,7 @@ def crowd(step):
 
 
 def test_it_finds_what_a_whole_search_finds():
-    whole, nearer = MTCNN(), []
+    whole, nearer = whole_frame_mtcnn(), []
     for image in map(crowd, (0, 250, 300, 400, 300, 0)):
         points, ours = whole.detect(image, landmarks=True)[2], annotate(image).landmarks
         eyes = np.array([ours["reye"][::-1], ours["leye"][::-1]])
