@@ -30,6 +30,7 @@ ESTIMATORS = {
     "hyp-oc": "hyp_oc:HypOC",
     "dino-oc": "dino:DinoOC",
     "dino-cmfl": "dino:DinoCMFL",
+    "distilled": "distilled:Distilled",
     "mc-pixbis": "multi_channel:MCPixBiS",
     "mccnn-occl-gmm": "multi_channel:MCCNNOCCLGMM",
     "mc-resnet-dlas": "multi_channel:MCResNetDLAS",
@@ -67,7 +68,7 @@ setup(
     ],
     package_dir={PACKAGE: PACKAGE, f"{PACKAGE}.config": "config"},
     package_data={
-        f"{PACKAGE}.estimators": ["ready.safetensors"],
+        f"{PACKAGE}.estimators": ["*.safetensors"],
         f"{PACKAGE}.evaluation": ["report.html"],
     },
     entry_points={

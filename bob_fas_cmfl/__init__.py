@@ -18,6 +18,7 @@ _HOMES = {
     "Detector": "deployment.detector",
     "DinoCMFL": "estimators.dino",
     "DinoOC": "estimators.dino",
+    "Distilled": "estimators.distilled",
     "FaceAnnotator": "preprocessing.annotator",
     "FaceCropper": "preprocessing.cropper",
     "Frames": "pipeline.frames",

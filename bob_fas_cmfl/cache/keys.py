@@ -78,7 +78,9 @@ def model_key(estimator: Any, runtime: Any, training_set: object) -> str | None:
     if (code := code_key(estimator.__class__)) is None:
         return None
     parameters = {**estimator.training_parameters(), "weights": None}
-    return digest(code, encoder_key(estimator, runtime), parameters, training_set)
+    files = [file_state(file) for file in estimator.other_files()]
+    start = encoder_key(estimator, runtime)
+    return digest(code, start, parameters, files, training_set)
 
 
 @cache

@@ -1,10 +1,11 @@
 """A trained model in the cache, with its checkpoint."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 from sklearn.base import clone
 
 from bob_fas_cmfl.cache.store import Cache
@@ -17,6 +18,7 @@ from bob_fas_cmfl.util.checksummed import (
     stored_checksum,
     write_checksummed,
 )
+from bob_fas_cmfl.util.locks import locked
 from bob_fas_cmfl.util.ownership import KEYED
 from bob_fas_cmfl.util.progress import say
 
@@ -45,13 +47,13 @@ class CachedModel:
     def obtain(self, estimator: NeuralEstimator, fit: Callable[..., object]) -> None:
         """Fit ``estimator``: from the cache, from its last checkpoint, or anew."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.path.with_suffix(".lock"))
-        try:
-            held = lock.acquire(timeout=1)
-        except Timeout:
-            say("Another run is training this very model. Waiting for it.")
-            held = lock.acquire()
-        with held:
+        path = self.path.with_suffix(".lock")
+        with ExitStack() as held:
+            try:
+                held.enter_context(locked(path))
+            except Timeout:
+                say("Another run is training this very model. Waiting for it.")
+                held.enter_context(locked(path, waits=True))
             if saved := read_checksummed(self.path):
                 say("The cache holds this very model: no training needed.")
                 restore(estimator, *saved)

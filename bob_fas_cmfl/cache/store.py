@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, Timeout
 
 from bob_fas_cmfl.cache.keys import crops_key, digest
 from bob_fas_cmfl.captures.capture import Capture
@@ -22,6 +22,7 @@ from bob_fas_cmfl.util.checksummed import (
     read_checksummed,
     write_checksummed,
 )
+from bob_fas_cmfl.util.locks import acquire_lock, locked
 from bob_fas_cmfl.util.ownership import DRAFT, KEYED, MODEL
 from bob_fas_cmfl.util.settings import configured_folder
 
@@ -73,7 +74,8 @@ class Cache:
             for face in faces
             for name, image in face.store.items()  # type: ignore[union-attr]
         }
-        write_checksummed(path := self.path("crops", key, key[:2]), images, values)
+        path = self.path("crops", key, key[:2])
+        write_checksummed(path, images, values, is_cheap=True)
         return [
             replace(face, store=path, quality=face.quality._replace(colours=None))
             for face in faces
@@ -85,7 +87,7 @@ class Cache:
         """Return an entry's arrays, computing them if it is absent or damaged."""
         if saved := read_checksummed(path := self.path(kind, key, group)):
             return saved[0]
-        write_checksummed(path, arrays := compute())
+        write_checksummed(path, arrays := compute(), is_cheap=True)
         return arrays
 
     def forget_model(self, key: str) -> None:
@@ -146,9 +148,9 @@ class Cache:
         return ours, others
 
     def _refuse_if_busy(self) -> None:
-        for lock in (self.root / _RUNS).glob(f"{_SCRATCH}{'[0-9a-f]' * 32}/lock"):
+        for lock in (self.root / _RUNS).glob(f"{_SCRATCH}{'[0-9a-f]' * 32}/lock*"):
             try:
-                with FileLock(lock, timeout=0):
+                with locked(lock.with_name("lock")):
                     shutil.rmtree(lock.parent, ignore_errors=True)  # A killed run's.
             except Timeout as error:
                 raise PadError(
@@ -161,12 +163,11 @@ class Scratch:
 
     def __init__(self, cache: Cache) -> None:
         self.folder = cache.root / _RUNS / f"{_SCRATCH}{uuid.uuid4().hex}"
-        lock = FileLock(self.folder / "lock", thread_local=False)
         try:
             # It holds faces, which the usual umask would show to every user.
             cache.root.mkdir(0o770, parents=True, exist_ok=True)
             self.folder.mkdir(0o770, parents=True)
-            lock.acquire()
+            lock = acquire_lock(self.folder / "lock")
         except OSError as error:
             raise PadError(
                 f"Cannot use {cache.root} as the cache: {error.strerror}. Choose "
@@ -176,7 +177,7 @@ class Scratch:
         self.close = weakref.finalize(self, _release, lock, self.folder)
 
 
-def _release(lock: FileLock, folder: Path) -> None:
+def _release(lock: BaseFileLock, folder: Path) -> None:
     lock.release()
     shutil.rmtree(folder, ignore_errors=True)
 

@@ -72,7 +72,8 @@ def open_context(
                 client.limit_workers(count)
             elif cluster is not None:
                 cluster.scale(count)
-        executor = Executor(client, options["dask_partition_size"])
+        trainers = getattr(client, "trainers", None)
+        executor = Executor(client, options["dask_partition_size"], trainers=trainers)
         try:
             yield stack.enter_context(closing(Context(executor, cache, model_cache)))
         except OSError as error:  # A full disk also refuses folders and locks.
@@ -116,8 +117,10 @@ def _ending_tidily() -> Iterator[None]:
     in_main = threading.current_thread() is threading.main_thread()
     caught = [
         number
-        for number in (signal.SIGTERM, signal.SIGHUP)
-        if in_main and signal.getsignal(number) == signal.SIG_DFL  # Not under nohup.
+        for number in signal.Signals
+        if number.name in ("SIGTERM", "SIGHUP")
+        and in_main
+        and signal.getsignal(number) == signal.SIG_DFL  # Not under nohup.
     ]
     for number in caught:
         signal.signal(number, signal.default_int_handler)

@@ -1,11 +1,15 @@
-"""A private ``local-parallel``. Bob's own listens on every network interface."""
+"""Workers on this machine. Bob's own ``local-parallel`` listens on every interface."""
 
 import logging
+import os
 from typing import Any
 
 from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster, Nanny, Worker
 from distributed.deploy import Cluster
+from distributed.system import MEMORY_LIMIT
+
+from bob_fas_cmfl.clusters.requests import CORES_VARIABLE, PROCESS_MEMORY
 
 _LOOPBACK = "127.0.0.1"
 
@@ -17,28 +21,32 @@ class _LoopbackWorker(Worker):
         super().__init__(*arguments, **{**options, "host": _LOOPBACK})
 
 
-class _LoopbackNanny(Nanny):
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **{**options, "worker_class": _LoopbackWorker})
+class _OwnNanny(Nanny):
+    def __init__(
+        self, *arguments: Any, name: int, gpus: list[str], **options: Any
+    ) -> None:
+        own = {"CUDA_VISIBLE_DEVICES": gpus[name] if gpus else ""}
+        own[CORES_VARIABLE] = str(max(1, CPU_COUNT // len(gpus)) if gpus else 1)
+        options |= {"name": name, "env": own, "worker_class": _LoopbackWorker}
+        super().__init__(*arguments, **options)
 
 
 class _LastingCluster(LocalCluster):
-    """Keeps every nanny.
-
-    Dask closes one whose worker is absent 15 seconds after a death, even if only
-    because it died again. With none left, the run would wait for ever.
-    """
+    """Dask closes a nanny whose worker died twice in 15 seconds. This keeps it."""
 
     def _update_worker_status(self, op: str, msg: Any) -> None:
         Cluster._update_worker_status(self, op, msg)
 
 
-def local_parallel() -> Client:
-    """Return a process for each core, on loopback, and closed to other users by TLS."""
+def local_parallel(gpus: int = 0) -> Client:
+    """Return a process for each of the GPUs, or for each core that memory allows."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     cluster = _LastingCluster(
-        n_workers=CPU_COUNT,
+        n_workers=gpus or max(1, min(CPU_COUNT, MEMORY_LIMIT // PROCESS_MEMORY - 1)),
+        gpus=(visible.split(",") if visible else list(map(str, range(gpus))))[:gpus],
         threads_per_worker=1,
-        worker_class=_LoopbackNanny,
+        memory_limit=None,  # Dask would pause a worker, which has nothing to free.
+        worker_class=_OwnNanny,
         host=_LOOPBACK,
         dashboard_address=f"{_LOOPBACK}:0",
         worker_dashboard_address=f"{_LOOPBACK}:0",
@@ -46,4 +54,4 @@ def local_parallel() -> Client:
         security=True,
         silence_logs=logging.ERROR,  # It warns of each worker that is slow to end.
     )
-    return Client(cluster)
+    return Client(cluster, set_as_default=not gpus)

@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from bob_fas_cmfl.channels import COLOUR, PLANES, count_planes
 from bob_fas_cmfl.errors import PadError, unknown_name
-from bob_fas_cmfl.estimators.earlier import READY, EarlierModel, is_ready
+from bob_fas_cmfl.estimators.earlier import INCLUDED, EarlierModel, model_path
 from bob_fas_cmfl.estimators.inputs import (
     CaptureFaces,
     Memory,
@@ -37,6 +37,7 @@ from bob_fas_cmfl.training.batches import Rows, Selection, map_batches
 from bob_fas_cmfl.training.inference import InferenceCopies
 from bob_fas_cmfl.training.loop import Log, Losses
 from bob_fas_cmfl.training.runtime import PRECISIONS, Runtime
+from bob_fas_cmfl.util.process import DEVICE_VARIABLE
 from bob_fas_cmfl.util.progress import say
 from bob_fas_cmfl.util.threads import torch_defaults
 
@@ -185,7 +186,10 @@ class NeuralEstimator(
     def runtime(self, stage: str = "scoring") -> Runtime:
         """Return the device and precision for ``"training"`` or ``"scoring"`` here."""
         may_reduce = stage in self.bfloat16_stages and not self.uses_timm
-        return Runtime.choose(self.device, self.precision, may_reduce)
+        # A job without a GPU can still score a model that another trained on one.
+        lacks_gpu = stage == "scoring" and os.environ.get(DEVICE_VARIABLE) == "cpu"
+        device = "cpu" if lacks_gpu else self.device
+        return Runtime.choose(device, self.precision, may_reduce)
 
     def _named_weights(self) -> Mapping[str, WeightSet]:
         if self.uses_timm:
@@ -196,11 +200,13 @@ class NeuralEstimator(
         """Return the starting weights' file, downloading a named set if needed."""
         if self.weights is None or self.frozen_:
             return None
-        return (
-            READY
-            if is_ready(self.weights)
-            else locate(self.weights, self._named_weights())
-        )
+        if self.weights in INCLUDED:
+            return model_path(self.weights)
+        return locate(self.weights, self._named_weights())
+
+    def other_files(self) -> list[Path]:
+        """Return the files that training reads, beside the faces and the weights."""
+        return []
 
     def starts_trained(self) -> bool:
         """Say whether ``weights`` is a whole network from the authors' own code.
@@ -244,10 +250,12 @@ class NeuralEstimator(
         if self.frozen_:
             return self
         size, data = CHECKPOINT_SIZE, None
+        # Bad labels are refused before any weights are downloaded.
+        chosen = self._training_faces(X, y, subjects) if self.needs_training() else None
         start, starts_trained = self.weights_file(), self.starts_trained()
         earlier = EarlierModel.at(start, self)
-        if self.needs_training():
-            faces, labels, people = self._training_faces(X, y, subjects)
+        if chosen:
+            faces, labels, people = chosen
             file = Path(checkpoint) if checkpoint else None
             # A trained encoder's features are not those that other methods share.
             shared = without_memory if earlier else memory

@@ -19,12 +19,14 @@ from bob_fas_cmfl.util.ownership import MODEL
 
 #: The model ``ready``, without its backbone.
 READY = Path(__file__).with_name("ready.safetensors")
+INCLUDED = {"ready": READY, "ready-small": READY.with_name("ready-small.safetensors")}
 METADATA_KEY = "bob_fas_cmfl"
 
 
-def is_ready(name: str | os.PathLike[str]) -> bool:
-    """Say whether it names the included model, and no file of the user's."""
-    return os.fspath(name) == "ready" and not Path(name).is_file()
+def model_path(name: str | os.PathLike[str]) -> Path:
+    """Return the file of an included model, unless the user has a file of that name."""
+    path = Path(name)
+    return path if path.is_file() else INCLUDED.get(os.fspath(name), path)
 
 
 def with_published_backbone(network: Network, state: dict[str, Any]) -> dict[str, Any]:

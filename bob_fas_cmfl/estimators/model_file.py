@@ -19,7 +19,7 @@ from bob_fas_cmfl.estimators.base import NeuralEstimator
 from bob_fas_cmfl.estimators.earlier import (
     METADATA_KEY,
     READY,
-    is_ready,
+    model_path,
     with_published_backbone,
 )
 from bob_fas_cmfl.networks.tensor_files import (
@@ -138,11 +138,12 @@ def load_model(path: str | os.PathLike[str]) -> NeuralEstimator:
 
     It scores on whichever device this machine has. A ``.pth`` checkpoint from the
     CMFL or Hyp-OC authors' code opens too, with the parameters that match that code.
-    ``"ready"`` is the package's own model, and the only one that needs a download.
+    ``"ready"`` and ``"ready-small"`` are the package's own models. Only ``"ready"``
+    needs a download.
     """
     if Path(path).suffix.lower() in (".pth", ".pt", ".tar"):
         return _load_checkpoint(Path(path))
-    source = READY if is_ready(path) else path
+    source = model_path(path)
     try:
         with safe_open(source, "numpy") as file:
             metadata = file.metadata() or {}
@@ -167,7 +168,7 @@ def load_model(path: str | os.PathLike[str]) -> NeuralEstimator:
     except OSError as error:
         raise PadError(
             f"Cannot open the model {path}: {error}. Name a run's model.safetensors, "
-            "or the included model: ready"
+            "or an included model: ready, ready-small"
         ) from error
     except (
         SafetensorError,

@@ -3,20 +3,24 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextvars import copy_context
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import Any
 
+import torch
 from bob.pipelines import Sample
 from tqdm import tqdm
 
 from bob_fas_cmfl.cache.keys import steps_key
+from bob_fas_cmfl.clusters.local import local_parallel
 from bob_fas_cmfl.databases.base import own_capture
 from bob_fas_cmfl.errors import ClusterError, PadError
 from bob_fas_cmfl.grids.plan import Cell, Plan
 from bob_fas_cmfl.grids.results import plan_winners
 from bob_fas_cmfl.pipeline.context import Context
 from bob_fas_cmfl.pipeline.frames import crop_samples
+from bob_fas_cmfl.training.runtime import Runtime
 from bob_fas_cmfl.util.progress import progress_bar, say
 
 _MAX_SIDE_BY_SIDE = 128
@@ -40,10 +44,22 @@ def _run_jobs(plan: Plan, context: Context) -> None:
     with progress_bar("Runs", len(cells), "run", main=True) as bar:
         tasks = [partial(_run_job, job, plan, context, bar) for job in jobs]
         if context.executor.is_cluster:
-            _side_by_side(tasks)
+            _side_by_side(tasks, _MAX_SIDE_BY_SIDE)
+        elif (gpus := _usable_gpus()) > 1 and len(tasks) > 1:
+            with local_parallel(gpus) as trainers, trainers.cluster:
+                executor = replace(context.executor, trainers=trainers)
+                own = replace(context, executor=executor)
+                _side_by_side(
+                    [partial(_run_job, j, plan, own, bar) for j in jobs], gpus
+                )
         else:  # Each training uses this whole machine.
             for task in tasks:
                 task()
+
+
+def _usable_gpus() -> int:
+    on_gpu = Runtime.choose("auto", "float32").device.type == "cuda"
+    return torch.cuda.device_count() if on_gpu else 0
 
 
 def _crop_all(cells: Sequence[Cell], context: Context) -> None:
@@ -94,9 +110,9 @@ def _forget(models: Sequence[Any]) -> None:
         model.cache.forget_model(model.key)
 
 
-def _side_by_side(tasks: Sequence[Callable[[], None]]) -> None:
-    """Give each task a thread, which only waits for the cluster."""
-    pool = ThreadPoolExecutor(_MAX_SIDE_BY_SIDE)
+def _side_by_side(tasks: Sequence[Callable[[], None]], count: int) -> None:
+    """Run ``count`` tasks at a time, in threads that mostly wait for workers."""
+    pool = ThreadPoolExecutor(count)
     try:
         futures = [pool.submit(copy_context().run, task) for task in tasks]
         for future in as_completed(futures):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import product
@@ -285,6 +285,7 @@ def _pipeline_key(pipeline: PadPipeline | None) -> str | None:
         pipeline and network and (steps := steps_key(pipeline.named_steps.values()))
     ):
         return None
+    network = copy(network).set_params(device="auto")  # A login node has no GPU.
     encoder = encoder_key(network, network.runtime("training"))
     return digest(code_key(PadPipeline), encoder, network.runtime(), steps)
 

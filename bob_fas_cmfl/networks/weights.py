@@ -8,17 +8,18 @@ from functools import cache
 from pathlib import Path
 
 import torch
-from filelock import FileLock
 
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.networks.tensor_files import TensorFile
 from bob_fas_cmfl.util.files import whole_file
+from bob_fas_cmfl.util.locks import locked
 from bob_fas_cmfl.util.ownership import NEW_ONLY
 
 Weights = str | os.PathLike[str] | None
 
 VGGFACE_LICENCE = "VGGFace: CC BY-NC 4.0, non-commercial research only"
 IMAGENET_LICENCE = "torchvision's ImageNet weights: BSD-3-Clause, and ImageNet's terms"
+MOBILENET_LICENCE = "MobileNetV3 by timm, trained on ImageNet: Apache-2.0"
 DINOV2_LICENCE = "DINOv2: Apache-2.0"
 NO_LICENCE = "none stated by the weights' authors"
 
@@ -99,6 +100,16 @@ CATALOGUE = {
             revision="ed25f3a31f01632728cabb09d1542f84ab7b0056",
         ),
     },
+    "mobilenetv3-small": {
+        "imagenet": on_hub(
+            "timm/mobilenetv3_small_100.lamb_in1k",
+            "model.safetensors",
+            "mobilenetv3_small_100.lamb_in1k.safetensors",
+            MOBILENET_LICENCE,
+            "46d2c063b18125884c48937afa4c49e18128869e52e8db96df48bf0a4d7ff697",
+            revision="76b303ec28c466e9df37f4745dfb7aef20ab87ae",
+        ),
+    },
     "lightcnn29": {
         "lightcnn": WeightSet(
             "LightCNN_29Layers_checkpoint.pth.tar",
@@ -169,7 +180,9 @@ def _from_hub(repository: str, path: str, revision: str) -> Path:
 
 def _from_url(wanted: WeightSet, place: Path) -> Path:
     place.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{place}.lock"):  # Whoever waited here finds the file done.
+    with locked(
+        Path(f"{place}.lock"), waits=True
+    ):  # Whoever waited here finds the file done.
         if not place.is_file():
             with whole_file(place, NEW_ONLY) as draft:
                 torch.hub.download_url_to_file(

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import platform
 from collections.abc import Callable, Sequence
 from copy import copy
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ from bob_fas_cmfl.pipeline.executor import MAX_DEATHS, Work
 from bob_fas_cmfl.training.batches import Rows, Selection
 from bob_fas_cmfl.training.loop import Log, Losses
 from bob_fas_cmfl.training.runtime import Runtime
+from bob_fas_cmfl.util.progress import say
 
 _FLAT_PENALTY = 100
 
@@ -103,9 +105,15 @@ class Classifier:
 
     def fit(self, frames: Sequence[Sample], context: Context) -> Classifier:
         """Return it trained on these frames. A cluster's worker trains a copy."""
-        for stage, kind in (("scoring", "worker"), ("training", "trainer")):
-            choose = Work(self._choose_runtimes)
-            self.runtimes[stage] = context.executor.call(kind, choose, stage)
+        is_frozen = self.network and self.network.frozen_
+        kind = "worker" if is_frozen else "trainer"
+        wants_gpu = not is_frozen and any(
+            step.device != "cpu" for step in self.neural_steps.values()
+        )
+        on_trainer = partial(context.executor.call, kind, wants_gpu=wants_gpu)
+        choose = Work(self._choose_runtimes)
+        self.runtimes["scoring"] = context.executor.call("worker", choose, "scoring")
+        self.runtimes["training"] = on_trainer(choose, "training")
         self._log = context.training_log
         is_trained = 0 in self.neural_steps and not self.steps[0].frozen_
         if context.cache and context.model_cache and is_trained:
@@ -120,7 +128,7 @@ class Classifier:
                 self.model = CachedModel(context.model_cache, key)
                 self._features = context.cache, encoder_key(first, runtime)
         work = Work(self._train, _refuse_deadly_training, self._saved_progress)
-        return context.executor.call("trainer", work, frames)
+        return on_trainer(work, frames)
 
     def _choose_runtimes(self, stage: str) -> dict[int, Runtime]:
         return {i: step.runtime(stage) for i, step in self.neural_steps.items()}
@@ -139,6 +147,8 @@ class Classifier:
         """Return the steps, with a copy of each neural one in the run's precision."""
         steps = list(self.steps)
         for position, runtime in self.runtimes[stage].items():
+            if steps[position].runtime(stage).precision != runtime.precision:
+                _say_mixed_hardware(runtime.precision)
             steps[position] = copy(steps[position]).set_params(
                 precision=runtime.precision
             )
@@ -280,10 +290,19 @@ class Classifier:
         return {**vars(self), "steps": [clone(first) if self.model else first, *others]}
 
 
+@cache
+def _say_mixed_hardware(precision: str) -> None:
+    if precision == "bfloat16":
+        say(
+            f"{platform.node()} has no bfloat16 units, so it is slow in this run's "
+            "precision. On mixed hardware, set classifier__precision=float32."
+        )
+
+
 def _refuse_deadly_training(_: object) -> None:
     raise PadError(
         f"Training lost its worker {MAX_DEATHS} times without saving an epoch. Give "
-        "its job more memory or a longer wall time."
+        "its job more, with the cluster's training_memory or training_walltime."
     )
 
 

@@ -1,12 +1,15 @@
 """Running work in this process or on Dask's workers, and surviving their deaths."""
 
+import os
 import sys
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import cloudpickle
@@ -17,9 +20,10 @@ import dask
 import dask_jobqueue  # noqa: F401
 import distributed
 from dask.callbacks import Callback
-from distributed import Client, KilledWorker, LocalCluster, as_completed
+from distributed import Client, KilledWorker, LocalCluster
 
 from bob_fas_cmfl.clusters.client import ClusterClient
+from bob_fas_cmfl.clusters.requests import CORES_VARIABLE, SECTION
 from bob_fas_cmfl.errors import ClusterError
 from bob_fas_cmfl.util.progress import forwarded
 from bob_fas_cmfl.util.threads import one_core_each, torch_threads
@@ -29,6 +33,13 @@ AUTO = "auto"
 MAX_DEATHS = 3
 _MAX_RESUBMISSIONS = 10
 _SMALL_BYTES = 100_000
+_LOOK_SECONDS, _MAX_PAUSED_LOOKS = 5, 6
+# The usual name, and then Idiap's queues, as Bob's own SGE client names them.
+_GPU_RESOURCES = ("GPU", "q_gpu", "q_long_gpu", "q_short_gpu")
+_MORE_MEMORY = (
+    "The usual cause is too little memory. Raise a worker's --memory-limit, or on our "
+    f"clusters: bob config set {SECTION}.memory 8GB"
+)
 
 
 @dataclass(frozen=True)
@@ -73,11 +84,14 @@ class Executor:
         Samples in each task, if not the step's own choice.
     scratch
         A folder of this run's own, which all workers must see.
+    trainers
+        Where training runs, if not where the rest does.
     """
 
     client: Client | str | None = None
     partition_size: int | None = None
     scratch: Path | None = None
+    trainers: Client | None = None
 
     @property
     def is_cluster(self) -> bool:
@@ -101,7 +115,7 @@ class Executor:
 
         lists = [task.items for task in tasks]
         if isinstance(self.client, Client):
-            for position, result in self._on_workers(work, tasks, "worker"):
+            for position, result in self._on_workers(self.client, work, tasks):
                 finish(position, result)
         elif self.client == AUTO and uses_one_core:
             with one_core_each() as pool:
@@ -119,66 +133,87 @@ class Executor:
                 get(graph, list(graph))
         return [item for position in range(len(tasks)) for item in results[position]]
 
-    def call(self, kind: str, work: Work, item: Any) -> Any:
+    def call(self, kind: str, work: Work, item: Any, wants_gpu: bool = False) -> Any:
         """Run one job: on a cluster's ``"worker"`` or ``"trainer"``, or else here.
 
         Local workers have one core each, and nobody sees their progress bars.
         """
-        if not self.is_cluster:
+        own = self.trainers if kind == "trainer" else None
+        if not (own or self.is_cluster):
             return work.function(item)
-        ((_, (result,)),) = self._on_workers(work, [Task([item])], kind)
+        client, tasks = own or self.client, [Task([item])]
+        resources = _gpu_resources(client) if wants_gpu and not own else None
+        ((_, (result,)),) = self._on_workers(client, work, tasks, kind, resources)
         return result
 
     def _on_workers(
-        self, work: Work, tasks: Sequence[Task], kind: str
+        self,
+        client: Any,
+        work: Work,
+        tasks: Sequence[Task],
+        kind: str = "worker",
+        resources: dict[str, int] | None = None,
     ) -> Iterator[tuple[int, Any]]:
         """Yield each task's results as they come. One that loses its worker reruns."""
-        client: Any = self.client
-        options = {"pure": False, "resources": self._resources(kind)}
+        if isinstance(self.client, ClusterClient):
+            self.client.is_watched = True
+        options = {"pure": False, "resources": resources}
         sent: Any = cloudpickle.dumps(work)
         pending: dict[Any, tuple[int, int]] = {}
+        finished: SimpleQueue[Any] = SimpleQueue()
 
-        def submit(position: int, losses: int = 0) -> Any:
+        def submit(position: int, losses: int = 0) -> None:
             task = cloudpickle.dumps(tasks[position])  # Dask would search a list.
             future = client.submit(_run_task, sent, task, self.scratch, kind, **options)
             pending[future] = position, losses
-            return future
+            future.add_done_callback(finished.put)
 
         try:
             if len(sent) > _SMALL_BYTES and len(tasks) > 1:
                 sent = client.submit(bytes, sent, **options)
-            coming = as_completed([submit(position) for position in range(len(tasks))])
-            for future in coming:
-                position, losses = pending.pop(future)
+            for position in range(len(tasks)):
+                submit(position)
+            while pending:
+                position, losses = pending.pop(future := _next(finished, client))
                 try:
                     yield position, future.result()
                 except KilledWorker as error:
                     if losses == _MAX_RESUBMISSIONS:
                         raise ClusterError(
-                            "Workers keep dying. Their logs may say why; the usual "
-                            "cause is too little memory."
+                            f"Workers keep dying. {_MORE_MEMORY}"
                         ) from error
-                    coming.add(submit(position, losses + 1))
+                    submit(position, losses + 1)
                 finally:
                     future.release()
         except Exception as error:
             if isinstance(error, CancelledError) or client.status != "running":
                 lost = ClusterError("The run lost its Dask scheduler. Run it again.")
-                raise getattr(client, "failure", None) or lost from error
+                raise getattr(self.client, "failure", None) or lost from error
             raise
         finally:
             for future in pending:
                 future.release()
 
-    def _resources(self, kind: str) -> dict[str, int] | None:
-        """Return what a task asks for: on other clusters, a GPU for training."""
-        client: Any = self.client
-        if isinstance(client, ClusterClient):
-            client.is_watched = True
-            return {kind: 1}
-        workers = client.scheduler_info()["workers"].values()
-        has_gpu = any("GPU" in worker["resources"] for worker in workers)
-        return {"GPU": 1} if kind == "trainer" and has_gpu else None
+
+def _next(finished: SimpleQueue[Any], client: Any) -> Any:
+    """Wait for a task to end, for as long as any worker can still work."""
+    paused_looks = 0
+    while paused_looks < _MAX_PAUSED_LOOKS:
+        with suppress(Empty):
+            return finished.get(timeout=_LOOK_SECONDS)
+        if client.status != "running":
+            raise CancelledError
+        states = {own["status"] for own in client.scheduler_info()["workers"].values()}
+        paused_looks = paused_looks + 1 if states == {"paused"} else 0
+    raise ClusterError(f"Dask has paused every worker. {_MORE_MEMORY}")
+
+
+def _gpu_resources(client: Any) -> dict[str, int] | None:
+    """Return how a task asks for a GPU: of a worker, or of Bob's own SGE client."""
+    workers = client.scheduler_info()["workers"].values()
+    offered = {name for worker in workers for name in worker["resources"]}
+    offered.update(getattr(client.cluster, "sge_job_spec", ()))
+    return next(({name: 1} for name in _GPU_RESOURCES if name in offered), None)
 
 
 def _run_task(sent: bytes, pickled: bytes, scratch: Path | None, kind: str) -> Any:
@@ -196,7 +231,8 @@ def _run_task(sent: bytes, pickled: bytes, scratch: Path | None, kind: str) -> A
                 f"The worker {distributed.get_worker().name} cannot see {path}. Keep "
                 "the data and the cache on a disk that all nodes share."
             )
-    cores = distributed.get_worker().state.nthreads if kind == "trainer" else 1
+    threads = distributed.get_worker().state.nthreads if kind == "trainer" else 1
+    cores = int(os.environ.get(CORES_VARIABLE, threads))
     with torch_threads(cores), forwarded(partial(distributed.print, file=sys.stderr)):
         return [
             _attempt(work, item, scratch, f"{task.name}-{position}")

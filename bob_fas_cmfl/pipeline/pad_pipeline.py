@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -142,7 +143,6 @@ class PadPipeline(Pipeline):
         for step in classifier.neural_steps.values():
             if step.needs_training():
                 step.check_classes([sample.is_bonafide for sample in samples])
-            step.runtime()
             step.weights_file()
 
     def fit(
@@ -154,6 +154,9 @@ class PadPipeline(Pipeline):
         resolved.check(samples)
         self._context = own = context or bob_bridge.context_of_wrappers(self.steps)
         classifier = resolved.classifier()
+        if not own.executor.is_cluster:  # A login node needs no GPU.
+            for step in classifier.neural_steps.values():
+                step.runtime()
         frames = self.crop(classifier.learns_from(samples), "train")
         usable = _usable(frames, classifier.channels, own.failed_in_training)
         with own.timing("train"):
@@ -184,6 +187,9 @@ class PadPipeline(Pipeline):
         if not samples:
             raise PadError("A group to score is empty. Leave it out with -g.")
         frames, executor = self.crop(samples, group), self._context.executor
+        runtimes = self.classifier_.runtimes["scoring"].values()
+        if not executor.is_cluster and any(r.device.type == "cuda" for r in runtimes):
+            executor = replace(executor, client=None)  # One process uses the GPU.
         size = executor.partition_size or _FRAMES_IN_TASK
         tasks = [Task([frames[i : i + size]]) for i in range(0, len(frames), size)]
         work = Work(partial(self.classifier_.score, method=method))

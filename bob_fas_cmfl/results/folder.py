@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from bob_fas_cmfl.databases.base import GROUPS
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.evaluation.score_files import read_record
 from bob_fas_cmfl.util.files import remove_drafts, whole_file, write_text
+from bob_fas_cmfl.util.locks import acquire_lock
 from bob_fas_cmfl.util.ownership import Receipt, is_among
 from bob_fas_cmfl.util.progress import say
 
@@ -56,7 +57,7 @@ class RunFolder:
         """Keep other runs out. A killed run's lock ends with its process."""
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            held = FileLock(self.path / ".bob_fas_cmfl-lock").acquire(timeout=0)
+            held = acquire_lock(self.path / ".bob_fas_cmfl-lock")
         except Timeout as error:
             raise PadError(
                 f"Another run is writing to {self.path}. Wait for it, or choose "
@@ -64,8 +65,10 @@ class RunFolder:
             ) from error
         except OSError as error:
             raise self._unusable(error) from error
-        with held:
+        try:
             yield
+        finally:
+            held.release()
 
     def _unusable(self, error: OSError) -> PadError:
         return PadError(

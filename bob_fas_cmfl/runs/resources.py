@@ -12,6 +12,8 @@ from bob_fas_cmfl.errors import PadError, unknown_name
 from bob_fas_cmfl.util.ownership import MODEL
 from bob_fas_cmfl.util.tables import is_table
 
+_INCLUDED_MODELS = ("ready", "ready-small")
+
 
 def check_name(name: str, group: str, kind: str, others: Sequence[str] = ()) -> None:
     """Refuse a name that is no entry point, Python file or module."""
@@ -82,7 +84,7 @@ def is_model(name: Any) -> bool:
     if not isinstance(name, str | Path):
         return False
     has_suffix = Path(name).suffix.lower() == ".safetensors"
-    return name == "ready" or has_suffix or MODEL.is_ours(Path(name))
+    return name in _INCLUDED_MODELS or has_suffix or MODEL.is_ours(Path(name))
 
 
 def open_list(name: Any, **options: Any) -> Any:
@@ -105,7 +107,8 @@ def open_list(name: Any, **options: Any) -> Any:
 def _registered_names() -> set[str]:
     """Return the names that a folder of the same name must not hide."""
     groups = ("bob.pad.config", "bob.pad.database", "bob.pad.pipeline")
-    return {"ready", *(name for g in groups for name in entry_points(group=g).names)}
+    names = (name for group in groups for name in entry_points(group=group).names)
+    return {*_INCLUDED_MODELS, *names}
 
 
 def load_captures(

@@ -1,6 +1,5 @@
 """Feeding faces to a network a batch at a time, so that they can stay on disk."""
 
-import os
 import tempfile
 import weakref
 from collections import deque
@@ -10,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from threading import Lock
 from time import monotonic
 from typing import Any
 
@@ -24,6 +24,7 @@ from bob_fas_cmfl.training.inference import inference_copy
 from bob_fas_cmfl.training.runtime import USE_THE_CPU, Runtime
 from bob_fas_cmfl.util.checksummed import read_checksummed, write_checksummed
 from bob_fas_cmfl.util.progress import progress_bar, say
+from bob_fas_cmfl.util.threads import one_core_each
 
 #: An array, or any object whose ``len`` and ``[position]`` give equal-sized arrays.
 Rows = Any
@@ -92,29 +93,42 @@ class _RowsOnDisk:
     def __init__(self) -> None:
         self.file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         weakref.finalize(self, self.file.close)
-        self.count = 0
+        self.count, self.reading = 0, Lock()
 
     def extend(self, rows: np.ndarray) -> None:
-        """Add float32 rows."""
+        """Add rows of the same shape and type as the earlier ones."""
         try:
             np.ascontiguousarray(rows).tofile(self.file)
         except OSError as error:
             raise PadError(
-                f"Cannot keep the frozen layers' output in {tempfile.gettempdir()}: "
+                f"Cannot keep training's temporary data in {tempfile.gettempdir()}: "
                 f"{error}. Set TMPDIR to a folder with more space."
             ) from error
-        self.count, self.shape, self.size = (
-            self.count + len(rows),
-            rows.shape[1:],
-            rows[0].nbytes,
-        )
+        self.count += len(rows)
+        self.shape, self.size, self.dtype = rows.shape[1:], rows[0].nbytes, rows.dtype
 
     def __len__(self) -> int:
         return self.count
 
     def __getitem__(self, position: int) -> np.ndarray:
-        content = os.pread(self.file.fileno(), self.size, position * self.size)
-        return np.frombuffer(content, np.float32).reshape(self.shape)
+        with self.reading:
+            self.file.seek(position * self.size)
+            content = self.file.read(self.size)
+        return np.frombuffer(content, self.dtype).reshape(self.shape)
+
+
+def keep_on_disk(rows: Rows, verbose: bool) -> Rows:
+    """Read rows that are slow to make once, on every core."""
+    kept, size = _RowsOnDisk(), _INFERENCE_BATCH["cpu"]
+    with (
+        progress_bar("Views", len(rows), "view", verbose) as bar,
+        one_core_each() as pool,
+    ):
+        for start in range(0, len(rows), size):
+            positions = range(len(rows))[start : start + size]
+            kept.extend(np.stack(list(pool.map(rows.__getitem__, positions))))
+            bar.update(len(positions))
+    return kept
 
 
 def _with_progress(

@@ -14,10 +14,9 @@ from typing import Any
 import torch
 
 from bob_fas_cmfl.errors import PadError
+from bob_fas_cmfl.util.process import DEVICE_VARIABLE
 from bob_fas_cmfl.util.progress import say
 
-#: A batch job sets this to the device that it was given, which "auto" then means.
-DEVICE_VARIABLE = "BOB_FAS_CMFL_DEVICE"
 PRECISIONS = ("auto", "float32", "bfloat16")
 USE_THE_CPU = "Set classifier__device=cpu"
 # torch has one generator for all threads, so seeded blocks take turns.

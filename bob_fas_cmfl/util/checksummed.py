@@ -31,12 +31,17 @@ def checksum(arrays: Arrays, text: str = "") -> str:
     return f"{crc:08x}"
 
 
-def write_checksummed(path: Path, arrays: Arrays, values: Any = None) -> None:
-    """Write a safetensors file, replacing only a cache entry."""
+def write_checksummed(
+    path: Path, arrays: Arrays, values: Any = None, is_cheap: bool = False
+) -> None:
+    """Write a safetensors file, replacing only a cache entry.
+
+    One that ``is_cheap`` to make again need not outlast a power cut.
+    """
     text = json.dumps(values)
     ordered = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     proof = KEYED if KEYED.covers(path) else CHECKSUMMED
-    with whole_file(path, proof, has_faces=True) as draft:
+    with whole_file(path, proof, has_faces=True, syncs=not is_cheap) as draft:
         save_file(ordered, draft, {"values": text, "crc": checksum(ordered, text)})
 
 

@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def whole_file(path: Path, proof: Proof, has_faces: bool = False) -> Iterator[Path]:
+def whole_file(
+    path: Path, proof: Proof, has_faces: bool = False, syncs: bool = True
+) -> Iterator[Path]:
     """Yield a draft to write, and rename it to ``path`` if the block succeeds.
 
     An existing file is replaced only if ``proof`` shows that it is ours. A file that
@@ -32,6 +34,9 @@ def whole_file(path: Path, proof: Proof, has_faces: bool = False) -> Iterator[Pa
         # safetensors writes files for their owner alone; the user's umask decides.
         mode = draft.stat().st_mode
         yield draft
+        if syncs:  # Or a power cut could leave the new name on an empty file.
+            with draft.open("r+b") as file:
+                os.fsync(file)
         draft.chmod(mode)
         if path.is_file() and not proof.is_ours(path) and _equal(draft, path):
             return

@@ -11,6 +11,9 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+#: A batch job sets this to the device that it was given, which "auto" then means.
+DEVICE_VARIABLE = "BOB_FAS_CMFL_DEVICE"
+
 
 def set_up_process() -> None:
     """Prepare this process for a command. Call it before torch is imported."""

@@ -232,7 +232,8 @@ def test_a_local_cluster_gives_the_same_scores_and_ends_quietly(
     )
     expected = list(read_scores(tmp_path / "plain").score)
     assert list(read_scores(out).score) == pytest.approx(expected, abs=1e-4)
-    bars = [line.partition(":")[0] for line in result.stderr.splitlines() if line]
+    lines = filter(None, result.stderr.splitlines())
+    bars = [line.partition(":")[0].partition(" on the CPU")[0] for line in lines]
     assert set(bars) == {
         "Captures", "Crop train", "Training",
         "Crop dev", "Score dev", "Crop eval", "Score eval",

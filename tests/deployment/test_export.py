@@ -66,7 +66,7 @@ def test_a_file_that_scores_otherwise_is_not_kept(model, tmp_path, monkeypatch):
     [
         pytest.param(entry.name, marks=[pytest.mark.slow] * (entry.name not in QUICK))
         for entry in entry_points(group="bob.pad.pipeline")
-        if entry.module.startswith("bob_fas_cmfl")
+        if entry.module.startswith("bob_fas_cmfl") and entry.name != "distilled"
     ],
 )
 def test_every_method_exports_and_explains(name, tmp_path):
@@ -80,6 +80,9 @@ def test_every_method_exports_and_explains(name, tmp_path):
     (entry,) = onnx.load(tmp_path / "m.onnx").metadata_props
     assert json.loads(entry.value)["crop"] == {"reye": [18, 17.5], "leye": [18, 54]}
     (tmp_path / "m.onnx").unlink()
-    assert all(
-        np.isfinite(heat).all() and heat.any() for heat in heat_maps(estimator, X[0])
+    heats = heat_maps(estimator, X[0])
+    assert all(np.isfinite(heat).all() for heat in heats)
+    # dino-oc's score is that of one branch alone: the lower one.
+    assert sum(heat.any() for heat in heats) == (
+        1 if name == "dino-oc" else len(heats)
     )

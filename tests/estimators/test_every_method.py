@@ -1,4 +1,4 @@
-"""Whatever is registered as a method is tested here, with the demo's settings."""
+"""Each registered method that needs no teacher is tested with the demo's settings."""
 
 from importlib.metadata import entry_points
 
@@ -30,18 +30,25 @@ def context(tmp_path_factory):
 
 
 def test_the_registered_names():
-    assert len(METHODS) == 17
+    assert len(METHODS) == 18
     assert set(METHODS) <= entry_points(group="bob.pad.config").names
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=[pytest.mark.slow] * (n in SLOW)) for n in METHODS]
+    "name",
+    [
+        pytest.param(n, marks=[pytest.mark.slow] * (n in SLOW))
+        for n in METHODS
+        if n != "distilled"
+    ],
 )
 def test_it_learns_the_demo_and_comes_back_from_its_file(name, context, tmp_path):
     configs = load(["demo", name], entry_point_group="bob.pad.config")
     pipeline, training = clone(configs.pipeline), configs.database.fit_samples()
     if "classifier__layer_widths" in pipeline.get_params():  # These take 100 MB.
         pipeline.set_params(classifier__layer_widths=(512, 128))
+    if name == "dino-oc":  # Its depth network's views grow with the epochs.
+        pipeline.set_params(classifier__epochs=4)
     pipeline.fit(training, context=context)
     estimator = pipeline.classifier_.network
 

@@ -23,7 +23,7 @@ COMMANDS = [
 # These need a licence, a cluster, a download or a package. Other tests stand in.
 ELSEWHERE = re.compile(
     r"/data|wmca|oulu|mcio|-table-|-cluster|nuaa|compare\.py|linear|^cache -"
-    r"| ready ",
+    r"|[ =]ready[ -]| distilled ",
     re.I,
 )
 
@@ -83,7 +83,7 @@ def test_the_commands_of_a_page_run_in_order(page, home, tmp_path, monkeypatch):
             "\n".join(re.sub(",[^,]*", "", x, count=1) for x in lines)
         )
     for name, *words in runnable(page):
-        trains = name in ("vanilla-pad", "benchmark")
+        trains = name in ("vanilla-pad", "benchmark") and "tested" not in words
         small = sets(*SMALL, "frames__count=1") if trains else []
         small += ["--force"] * (name == "recalibrate")  # This model is random.
         # An absolute path on a page must not reach this machine's own folders.

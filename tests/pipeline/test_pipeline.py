@@ -178,7 +178,7 @@ def test_a_remote_cluster_trains_on_a_worker(manifest, tmp_path):
         assert "Training: epoch 1/1" in str(client.get_events("print"))
         scores = [sample.data for sample in pipeline.decision_function(samples)]
     assert scores == pytest.approx(expected, abs=1e-4)
-    assert len(pipeline.classifier_.history) == 1
+    assert len(pipeline.classifier_.losses["loss"]) == 1
 
 
 @pytest.mark.parametrize("options", [[], ["--no-dask", "--memory"]])

@@ -35,7 +35,7 @@ def run(objective, epochs=2, batch_size=3, rows=None, held_out=()):
         schedule = Schedule(epochs, batch_size, 0.1, 0)
         return train(
             objective, rows, np.arange(7) % 2, schedule, CPU, held_out=held_out
-        )
+        )["loss"]
 
 
 def test_each_epoch_shows_every_row_once_with_its_label_in_a_new_order(capsys):
