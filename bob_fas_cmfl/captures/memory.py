@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import cv2
 import numpy as np
 
 from bob_fas_cmfl.captures.capture import NO_FRAME, Frame, Source
@@ -75,9 +76,7 @@ class Arrays(Source):
         if planes.ndim == 2:
             planes = np.stack([planes] * 3)
         elif planes.ndim == 3 and self.colour_order:
-            planes = np.moveaxis(planes, -1, 0)[
-                :: -1 if self.colour_order == "bgr" else 1
-            ]
+            planes = np.moveaxis(planes, -1, 0)
         counts = (3,) if self.colour_order else (3, 4)
         if planes.dtype != np.uint8 or planes.ndim != 3 or len(planes) not in counts:
             raise CaptureError(
@@ -86,6 +85,8 @@ class Arrays(Source):
                 'For height x width x 3, state colour_order="rgb", or "bgr" if it '
                 "comes from OpenCV"
             )
+        if not planes.size:
+            raise CaptureError(f"{self.name} has no pixels; check the camera")
         if len(planes) == 4:
             others.setdefault(DEPTH, planes[3])
         for name, image in others.items():
@@ -94,4 +95,9 @@ class Arrays(Source):
                     f"{name} holds {image.dtype} values of shape {image.shape}; give "
                     f"numbers of shape {planes.shape[1:]}, registered to the colour"
                 )
-        return {COLOUR: planes[:3].transpose(1, 2, 0), **others}
+        # OpenCV would copy a view with other strides, slowly, in every later step.
+        if given.ndim == 2 or not self.colour_order:
+            return {COLOUR: cv2.merge(list(planes[:3])), **others}
+        is_bgr = self.colour_order == "bgr"
+        colour = cv2.cvtColor(given, cv2.COLOR_BGR2RGB) if is_bgr else given
+        return {COLOUR: np.ascontiguousarray(colour), **others}

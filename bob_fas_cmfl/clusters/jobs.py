@@ -76,7 +76,8 @@ class _Job(Job):
         try:
             await super().start()
         except (RuntimeError, ValueError, OSError) as error:
-            self.refusal = " ".join(str(error).split("stdout:")[-1].split())
+            said = str(error).split("stdout:")[-1].replace("stderr:", "")
+            self.refusal = " ".join(said.split()) or "The command gave no reason."
             self.status = Status.running
 
     async def close(self) -> None:

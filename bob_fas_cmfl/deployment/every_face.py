@@ -34,7 +34,7 @@ class _Crowd:
         if frame.index not in self.found:
             colour = frame.images.get(COLOUR)
             self.found[frame.index] = (
-                [] if colour is None else detect_faces(colour, True)
+                [] if colour is None else detect_faces(colour, "exhaustive")
             )
         return self.found[frame.index]
 

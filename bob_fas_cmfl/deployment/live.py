@@ -1,6 +1,7 @@
 """A rolling decision over a camera's frames."""
 
 from collections import deque
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +10,7 @@ from bob_fas_cmfl.deployment.decision import Decision, Evidence
 from bob_fas_cmfl.deployment.inputs import Input, list_inputs
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.evaluation.policy import BONA_FIDE, MIXED
+from bob_fas_cmfl.preprocessing.annotator import FaceAnnotator, FaceTracker
 
 _NOTHING = Evidence(Input("", None), frames=[Face.unread("no face")])
 _OF_THE_FRAME = ("filename", "box", "landmarks", "frame", "faces")
@@ -23,7 +25,13 @@ class LiveStream:
     def __init__(self, detector: Any, window: int) -> None:
         if window < 1 or detector.all_faces:
             raise PadError("A stream follows one face, over at least one frame.")
-        self.detector = detector
+        self.detector = copy(detector)
+        self.detector.steps = [
+            FaceTracker(**step.get_params())
+            if type(step) is FaceAnnotator and step.search == "quick"
+            else step
+            for step in detector.steps
+        ]
         self._count = 0
         # It starts with frames without a face, so that a first frame is never enough.
         self._latest = deque([_NOTHING] * window, window)

@@ -13,7 +13,6 @@ from torch import Tensor, nn
 from bob_fas_cmfl.channels import COLOUR, SCENE
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.estimators.base import NeuralEstimator
-from bob_fas_cmfl.estimators.dino import DinoEstimator
 from bob_fas_cmfl.estimators.earlier import model_path
 from bob_fas_cmfl.estimators.inputs import TrainingSet
 from bob_fas_cmfl.estimators.model_file import load_model
@@ -136,7 +135,7 @@ class Distilled(TrainedEstimator):
     def _answers_of(self, model: NeuralEstimator) -> Teacher:
         network = inference_copy(model.network_, self.runtime("training"))
         module, _ = model.scoring_module(network, self.channels)
-        if not isinstance(model, DinoEstimator):
+        if model.backbone != "dinov2-small":
             raise PadError(
                 f"{self.teacher} cannot be a teacher. Train one with dino-oc or "
                 "dino-cmfl."

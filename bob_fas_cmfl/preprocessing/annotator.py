@@ -9,7 +9,7 @@ import numpy as np
 
 from bob_fas_cmfl.captures.capture import Frame, Landmarks
 from bob_fas_cmfl.channels import COLOUR
-from bob_fas_cmfl.parameters import FLAG, whole
+from bob_fas_cmfl.parameters import FLAG, one_of, whole
 from bob_fas_cmfl.preprocessing.base import FrameTransformer
 from bob_fas_cmfl.util.process import importing_politely
 from bob_fas_cmfl.util.threads import torch_defaults, torch_threads
@@ -19,6 +19,7 @@ MOUTH = ("mouthleft", "mouthright")
 _POINTS = ("reye", "leye", "nose", *MOUTH)
 # Smaller faces than this share of the largest one's area are in the background.
 _COUNTED_AREA = 1 / 4
+_MAX_FOLLOWED, _FOLLOWING_CONFIDENCE = 4, 0.99
 
 
 class Detection(NamedTuple):
@@ -40,13 +41,23 @@ class FaceAnnotator(FrameTransformer):
         A frame fails if the shorter side of its face box has fewer pixels.
     needs_mouth
         Whether supplied landmarks count only if they have the mouth's corners too.
+    search
+        ``"quick"`` takes half the time of ``"usual"``, and places the points less
+        exactly. It suits methods that see the scene, which needs only the box.
     """
 
-    rules = {"min_face_size": whole(1), "needs_mouth": FLAG}
+    rules = {
+        "min_face_size": whole(1),
+        "needs_mouth": FLAG,
+        "search": one_of("usual", "quick"),
+    }
 
-    def __init__(self, min_face_size: int = 24, needs_mouth: bool = False) -> None:
+    def __init__(
+        self, min_face_size: int = 24, needs_mouth: bool = False, search: str = "usual"
+    ) -> None:
         self.min_face_size = min_face_size
         self.needs_mouth = needs_mouth
+        self.search = search
 
     def annotate(self, image: np.ndarray, **_: Any) -> Landmarks | None:
         """Return the landmarks in an image of Bob's layout, or ``None``."""
@@ -66,7 +77,7 @@ class FaceAnnotator(FrameTransformer):
         supplied = frame.landmarks or {}
         if has_eyes(supplied) and (has_mouth(supplied) or not self.needs_mouth):
             landmarks = {**_box_around_eyes(supplied), **supplied}
-        elif found := detect_faces(frame.images[COLOUR]):
+        elif found := self._detect(frame.images[COLOUR]):
             landmarks = dict(found[0].landmarks)
             areas = np.array([_box_sides(face.landmarks).prod() for face in found])
             count = int((areas >= _COUNTED_AREA * areas[0]).sum())
@@ -79,6 +90,28 @@ class FaceAnnotator(FrameTransformer):
                 f"{self.min_face_size}"
             )
         return replace(frame, landmarks=landmarks)
+
+    def _detect(self, image: np.ndarray) -> list[Detection]:
+        return detect_faces(image, self.search)
+
+
+class FaceTracker(FaceAnnotator):
+    """Follows a lone face through a camera's frames, and searches every fifth."""
+
+    _box: np.ndarray | None = None
+    _followed = 0
+
+    def _detect(self, image: np.ndarray) -> list[Detection]:
+        found = []
+        if self._box is not None and self._followed < _MAX_FOLLOWED:
+            found = _run(_mtcnn().follow_face, image, self._box)
+        if found and found[0].confidence > _FOLLOWING_CONFIDENCE:
+            self._followed += 1
+        else:
+            found, self._followed = super()._detect(image), 0
+        is_alone = len(found) == 1
+        self._box = face_box(found[0].landmarks)[[1, 0, 3, 2]] if is_alone else None
+        return found
 
 
 def has_eyes(landmarks: Landmarks) -> bool:
@@ -122,15 +155,19 @@ def _mtcnn() -> Any:
     return mtcnn
 
 
-def detect_faces(image: np.ndarray, exhaustive: bool = False) -> list[Detection]:
+def detect_faces(image: np.ndarray, search: str = "usual") -> list[Detection]:
     """Return an H x W x 3 image's faces, the largest first.
 
-    Unless the search is ``exhaustive``, it can miss those of under half that size.
+    Unless the search is ``"exhaustive"``, it can miss those of under half that size.
     """
+    return _run(_mtcnn().find_faces, image, search)
+
+
+def _run(find: Any, *arguments: Any) -> list[Detection]:
     # Landmarks' last digits vary with the number of cores, and training amplifies one
     # changed pixel. So every worker uses one.
     with torch_threads(1), torch_defaults():
-        faces = _mtcnn().find_faces(image, exhaustive)
+        faces = find(*arguments)
     return [Detection(_named(box, points), float(p)) for box, points, p in faces]
 
 

@@ -9,19 +9,14 @@ Boxes are rows of left, top, right and bottom, in pixels that count from 1.
 """
 
 from collections.abc import Iterator
-from functools import cache
-from importlib.resources import files
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 import torch
-from facenet_pytorch import ONet, PNet, RNet
 from torch import Tensor
-from torchvision.ops import nms
 
-from bob_fas_cmfl.networks.tensor_files import TensorFile, WithoutRandomStart
+from bob_fas_cmfl.networks.mtcnn import stages
 
 _WINDOW, _STRIDE = 12, 2
 _SMALLEST_FACE = 20
@@ -39,18 +34,7 @@ _BYSTANDER_THRESHOLD = 0.9
 # Hardly any face that is upside down gets a higher probability than this.
 _SURELY_UPRIGHT = 0.9999
 # The overlap at which boxes count as one: within a level, and otherwise.
-_LEVEL_OVERLAP, _OVERLAP = 0.5, 0.7
-
-
-@cache
-def _networks() -> list[Any]:
-    networks = []
-    for kind in (PNet, RNet, ONet):
-        with WithoutRandomStart():
-            networks.append(kind(pretrained=False).float().eval())
-        weights = files("facenet_pytorch") / "data" / f"{kind.__name__.lower()}.pt"
-        TensorFile.read(Path(str(weights))).fill(networks[-1])
-    return [network.to(memory_format=torch.channels_last) for network in networks]
+_LEVEL_OVERLAP, _OVERLAP, _QUICK_OVERLAP = 0.5, 0.7, 0.3
 
 
 class Found(NamedTuple):
@@ -62,27 +46,35 @@ class Found(NamedTuple):
 
 
 @torch.inference_mode()
-def find_faces(image: np.ndarray, exhaustive: bool = False) -> list[Found]:
-    """Return the faces, the largest first. ``exhaustive`` searches every level.
+def find_faces(image: np.ndarray, search: str = "usual") -> list[Found]:
+    """Return the faces, the largest first.
 
+    An ``"exhaustive"`` search goes through every level. A ``"quick"`` one ends at the
+    first level with a face, and checks fewer boxes, so that its points are less exact.
     The points are the eyes, the nose and the mouth's corners.
     """
     windows = list(_window_sizes(min(image.shape[:2])))
     if not windows:
         return []
-    search = _Search(image)
+    state = _Search(image, _QUICK_OVERLAP if search == "quick" else _OVERLAP)
     faces: list[Found] = []
     enough = _FIRST_LOOK * min(image.shape[:2])
     for window in reversed(windows):
-        search.propose(window)
-        if (window <= enough and not exhaustive) or window == windows[0]:
-            faces = search.faces() or faces
+        state.propose(window)
+        if (window <= enough and search != "exhaustive") or window == windows[0]:
+            faces = state.faces() or faces
             sides = faces[0].box[2:] - faces[0].box[:2] if faces else None
             enough = window if sides is None else sides.min() * _FINEST_RELEVANT
-            if faces and window <= enough:
+            if faces and (window <= enough or search == "quick"):
                 break
     others = [face for face in faces[1:] if face.confidence > _BYSTANDER_THRESHOLD]
-    return [search.doubted_if_upside_down(face) for face in faces[:1] + others]
+    return [state.doubted_if_upside_down(face) for face in faces[:1] + others]
+
+
+@torch.inference_mode()
+def follow_face(image: np.ndarray, box: np.ndarray) -> list[Found]:
+    """Return the face that is at, or close to, its box in the previous frame."""
+    return _Search(image, _QUICK_OVERLAP).located(_squared(box[None]))
 
 
 def _window_sizes(shorter_side: int) -> Iterator[float]:
@@ -97,7 +89,8 @@ def _window_sizes(shorter_side: int) -> Iterator[float]:
 class _Search:
     """The proposals so far, and what the later networks said of each box."""
 
-    def __init__(self, image: np.ndarray) -> None:
+    def __init__(self, image: np.ndarray, overlap: float) -> None:
+        self.overlap = overlap
         self.size = np.array(image.shape[1::-1])
         # With running sums, a shrunken region costs its new size, not its old one.
         # They overflow in large photos, but differences of them still come out right.
@@ -110,7 +103,7 @@ class _Search:
         scale = _WINDOW / window
         width, height = (self.size * scale + 1).astype(int)
         whole = np.array([[0, 0, *self.size]])
-        shifts, probabilities = _networks()[0](self._shrunk(whole, width, height))
+        shifts, probabilities = stages()[0](self._shrunk(whole, width, height))
         scores, shifts = probabilities[0, 1].numpy(), shifts[0].numpy()
         rows, columns = np.nonzero(scores >= _PROPOSAL_THRESHOLD)
         cells = _STRIDE * np.column_stack([columns, rows] * 2) + [
@@ -129,14 +122,17 @@ class _Search:
     def faces(self) -> list[Found]:
         """Pass the proposals through the refining and the output network."""
         found = self.proposals[
-            _distinct(self.proposals[:, :4], self.proposals[:, 4], _OVERLAP)
+            _distinct(self.proposals[:, :4], self.proposals[:, 4], self.overlap)
         ]
         boxes = _squared(_shifted(found[:, :4], found[:, 5:], margin=0))
         boxes, verdicts = self._accepted(1, boxes, 24)
         if not len(boxes):
             return []
-        kept = _distinct(boxes, verdicts[:, -1], _OVERLAP)
-        boxes = _squared(_shifted(boxes[kept], verdicts[kept, :4]))
+        kept = _distinct(boxes, verdicts[:, -1], self.overlap)
+        return self.located(_squared(_shifted(boxes[kept], verdicts[kept, :4])))
+
+    def located(self, boxes: np.ndarray) -> list[Found]:
+        """Return the faces that the output network finds in these square boxes."""
         boxes, verdicts = self._accepted(2, boxes, 48)
         if not len(boxes):
             return []
@@ -155,7 +151,7 @@ class _Search:
             return face
         region = _squared(face.box[None]).astype(int).clip(0, np.tile(self.size, 2))
         picture = self._shrunk(region, 48, 48)
-        both = _networks()[2](torch.cat([picture, picture.flip(2, 3)]))
+        both = stages()[2](torch.cat([picture, picture.flip(2, 3)]))
         doubt, doubt_if_turned = both[-1][:, 0].tolist()
         return face._replace(confidence=0.0) if 4 * doubt_if_turned < doubt else face
 
@@ -170,7 +166,7 @@ class _Search:
         new = [i for i, key in enumerate(keys) if key not in self.verdicts]
         for start in range(0, len(new), _CHUNK):
             chunk = new[start : start + _CHUNK]
-            outputs = _networks()[stage](self._shrunk(regions[chunk], side, side))
+            outputs = stages()[stage](self._shrunk(regions[chunk], side, side))
             joined = torch.cat(outputs, dim=1).numpy()
             self.verdicts.update(zip((keys[i] for i in chunk), joined, strict=True))
         verdicts = np.array([self.verdicts[key] for key in keys] or np.empty((0, 1)))
@@ -212,7 +208,11 @@ def _squared(boxes: np.ndarray) -> np.ndarray:
 
 
 def _distinct(boxes: np.ndarray, scores: np.ndarray, overlap: float) -> np.ndarray:
-    return nms(torch.from_numpy(boxes), torch.from_numpy(scores), overlap).numpy()
+    """Return the boxes that no surer one overlaps, the surest first."""
+    rectangles: Any = np.hstack(
+        [boxes[:, :2], boxes[:, 2:] - boxes[:, :2]], dtype=float
+    )
+    return np.array(cv2.dnn.NMSBoxes(rectangles, scores.tolist(), 0, overlap), int)
 
 
 def _unnested(boxes: np.ndarray, scores: np.ndarray) -> list[int]:

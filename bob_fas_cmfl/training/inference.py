@@ -39,6 +39,8 @@ class InferenceCopies:
     def get(self, network: nn.Module, runtime: Runtime) -> Any:
         """Return the copy, which is made anew if it is out of date."""
         module, structure, values = self._kept.get(runtime, (None, [], []))
+        if module is not None and not self.compares_values:
+            return module
         if structure != _structure(network) or not all(torch.equal(*v) for v in values):
             module = inference_copy(network, runtime)
             shared = set(_tensors(module))

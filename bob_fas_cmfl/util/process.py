@@ -3,6 +3,7 @@
 Imported into another program, the package leaves all of these as they are.
 """
 
+import gc
 import os
 import signal
 import sys
@@ -44,7 +45,13 @@ def importing_politely() -> Iterator[None]:
     truncated = getattr(
         sys.modules.get("PIL.ImageFile"), "LOAD_TRUNCATED_IMAGES", False
     )
-    yield
+    collects = gc.isenabled()
+    gc.disable()  # Imports make no garbage, and looking for it takes a fifth of them.
+    try:
+        yield
+    finally:
+        if collects:
+            gc.enable()
     if len(sys.modules) == modules:
         return
     for name, value in list(os.environ.items()):

@@ -83,6 +83,4 @@ def test_every_method_exports_and_explains(name, tmp_path):
     heats = heat_maps(estimator, X[0])
     assert all(np.isfinite(heat).all() for heat in heats)
     # dino-oc's score is that of one branch alone: the lower one.
-    assert sum(heat.any() for heat in heats) == (
-        1 if name == "dino-oc" else len(heats)
-    )
+    assert sum(heat.any() for heat in heats) == (1 if name == "dino-oc" else len(heats))

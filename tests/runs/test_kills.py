@@ -12,7 +12,7 @@ from distributed import Client
 from PIL import Image
 
 from bob_fas_cmfl.cli.vanilla_pad import vanilla_pad
-from bob_fas_cmfl.clusters.local import _LastingCluster, _LoopbackNanny, local_parallel
+from bob_fas_cmfl.clusters.local import _LastingCluster, _OwnNanny, local_parallel
 
 from helpers import bob_pad, read_scores, sets, wait_for
 
@@ -62,7 +62,12 @@ def undisturbed(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def cluster():
-    options = {"n_workers": 1, "threads_per_worker": 1, "worker_class": _LoopbackNanny}
+    options = {
+        "n_workers": 1,
+        "threads_per_worker": 1,
+        "worker_class": _OwnNanny,
+        "gpus": [],
+    }
     options["dashboard_address"] = "127.0.0.1:0"
     with (
         _LastingCluster(**options) as local,
