@@ -2,16 +2,23 @@
 PYTHON ?= $(shell for p in python3.12 python3.11; do $$p -c '' 2>/dev/null && echo $$p && break; done)
 BIN := .venv/bin
 READY := .venv/installed
+TESTED = requirements/$(shell $(PYTHON) -c 'import sys; print("python%d.%d" % sys.version_info[:2])').txt
 
-.PHONY: install demo ready test test-slow test-clusters test-gpu test-installs bench bench-sizes lint doc
+.PHONY: install requirements pictures demo ready test test-slow test-clusters test-gpu test-installs bench bench-sizes lint doc
 
 install: $(READY)
 
-$(READY): pyproject.toml setup.py constraints.txt
+$(READY): pyproject.toml setup.py $(wildcard requirements/*.txt)
 	@test -n "$(PYTHON)" || { echo "Bob needs Python 3.12 or 3.11. Install one; see doc/install.rst."; exit 1; }
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --no-compile --no-deps --requirement $(TESTED) --editable .
 	touch $@
+
+requirements:
+	for python in python3.12 python3.11; do $$python requirements/refresh.py || exit; done
+
+pictures: $(READY)
+	$(BIN)/python doc/draw_pictures.py
 
 demo: $(READY)
 	$(BIN)/bob pad vanilla-pad demo cmfl -o results/cmfl
@@ -45,7 +52,7 @@ test-installs: $(READY)
 
 # The baseline needs Bob's own video reader and cropper.
 bench: $(READY)
-	$(BIN)/pip install --quiet --constraint constraints.txt bob.bio.video bob.bio.face
+	$(BIN)/pip install --quiet --constraint $(TESTED) bob.bio.video bob.bio.face
 	PYTHONPATH=tests $(BIN)/python -m benchmarks.run $(SECTIONS)
 
 bench-sizes: $(READY)

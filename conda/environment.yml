@@ -13,4 +13,4 @@ dependencies:
   - setuptools<80.9
   - pip
   - pip:
-      - ..
+      - ..[export]

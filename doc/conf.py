@@ -1,5 +1,8 @@
 """Sphinx settings. Build the manual with ``make doc``."""
 
+import inspect
+import re
+
 from bob_fas_cmfl import __version__
 
 project = "bob_fas_cmfl"
@@ -12,3 +15,41 @@ highlight_language = "console"
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
 napoleon_use_ivar = True
+
+SECTION = re.compile(r"^Parameters\n-+\n(.*?)(?=^\w+\n-{3,}$|\Z)", re.M | re.S)
+ENTRY = re.compile(r"^(\S.*)\n((?:    .*\n?|\n)+)", re.M)
+
+
+def term(parameter):
+    """Return a parameter's name, type and default."""
+    kind = inspect.formatannotation(parameter.annotation).strip("'")
+    kind = re.sub(r"\b(\w+\.)+", "", kind)
+    return f"**{parameter.name}** (``{kind}``, default ``{parameter.default!r}``)"
+
+
+def describe_parameters(app, what, name, kind, options, lines):
+    """Give an estimator all its parameters, inherited ones too, with their defaults."""
+    if what != "class" or not hasattr(kind, "rules"):
+        return
+    texts = {}
+    for base in reversed(kind.__mro__):
+        section = SECTION.search(inspect.cleandoc(vars(base).get("__doc__") or ""))
+        for names, text in ENTRY.findall(section[1]) if section else ():
+            texts |= dict.fromkeys(names.split(", "), text.rstrip())
+    if kind.__name__ == "NeuralEstimator":  # Each method lists them.
+        lines[:] = SECTION.sub("", "\n".join(lines)).splitlines()
+        return
+    groups = {}
+    for parameter in inspect.signature(kind).parameters.values():
+        groups.setdefault(texts[parameter.name], []).append(parameter)
+    entries = [f"{'; '.join(map(term, own))}\n{text}" for text, own in groups.items()]
+    docstring, fields = "\n".join(lines), "\n\n".join(entries) + "\n\n"
+    if not SECTION.search(docstring):
+        docstring += "\n\nParameters\n----------\n"
+    heading = ".. rubric:: Parameters\n\n"
+    lines[:] = SECTION.sub(lambda _: heading + fields, docstring).splitlines()
+
+
+def setup(app):
+    """Run before napoleon, which reads the other sections."""
+    app.connect("autodoc-process-docstring", describe_parameters, priority=400)

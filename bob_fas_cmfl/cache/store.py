@@ -143,7 +143,7 @@ class Cache:
         )
         if not ours and (others or not was_used):
             raise PadError(
-                f"{self.root} is no cache. Name a run's folder, or that of --cache."
+                f"{self.root} is not a cache. Name a run's folder, or that of --cache."
             )
         return ours, others
 

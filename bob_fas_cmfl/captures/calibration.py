@@ -125,7 +125,7 @@ def read_calibration(path: Path) -> Calibration:
     """Read the JSON file that the manual describes."""
     try:
         if path.stat().st_size > _MAX_BYTES or not path.is_file():
-            raise PadError("it is no small file. Name the camera's JSON file.")
+            raise PadError("it is too large. Name the camera's JSON file.")
         return _calibration(path.absolute(), json.loads(path.read_bytes()))
     except PadError as error:
         raise PadError(f"Cannot use the calibration {path}: {error}") from error
@@ -152,7 +152,7 @@ def _calibration(path: Path, content: Any) -> Calibration:
     if math.hypot(*translation) > _MAX_BASELINE:
         raise PadError("the translation is over half a metre. Give it in metres.")
     if abs(matrix @ matrix.T - np.eye(3)).max() > 0.01 or np.linalg.det(matrix) < 0:
-        raise PadError("the rotation is no rotation matrix. Give its three rows.")
+        raise PadError("the rotation is not a rotation matrix. Give its 3 rows.")
     colour = _lens(COLOUR, entries[COLOUR])
     depth = _lens(DEPTH, entries[DEPTH]) if DEPTH in entries else None
     if depth and colour.fx > 20 * depth.fx:

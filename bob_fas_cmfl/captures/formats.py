@@ -61,7 +61,7 @@ def open_stream(path: Path, channel: str) -> Stream:
         reader = reader_by_content(path) or _SUFFIXES.get(path.suffix.lower())
     if reader is None:
         raise CaptureError(
-            f"{path} is of no kind that can be read; convert it to one of "
+            f"{path} has an unsupported format; convert it to one of "
             + " ".join(_SUFFIXES)
         )
     if reader in (videos.VideoStream, realsense.RealSenseStream):

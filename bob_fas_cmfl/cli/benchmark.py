@@ -15,7 +15,12 @@ from bob_fas_cmfl.cli.options import (
     option,
     set_option,
 )
-from bob_fas_cmfl.cli.parsing import Command, parse_directories, parse_overrides
+from bob_fas_cmfl.cli.parsing import (
+    Command,
+    parse_directories,
+    parse_overrides,
+    verbose_option,
+)
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.runs import resources
 
@@ -69,6 +74,7 @@ class _Command(Command):
 @option("--keep-weights", is_flag=True, help="Leave a model file in each run's folder.")
 @option("--dry-run", is_flag=True, help="Show the plan, and stop.")
 @work_options
+@verbose_option(expose_value=False)
 def benchmark(grids: tuple[str, ...], **options: Any) -> None:
     """Run grids of methods, protocols and seeds, and print their tables.
 

@@ -1,12 +1,14 @@
 """The arguments and values that a user types."""
 
 import ast
+import logging
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
-from clapper.click import ConfigCommand
+from clapper.click import ConfigCommand, verbosity_option
 from clapper.config import mod_to_context
 
 from bob_fas_cmfl.errors import PadError
@@ -26,7 +28,28 @@ class Command(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         set_up_process()
-        return super().parse_args(ctx, args)
+        remaining = super().parse_args(ctx, args)
+        is_verbose = bool(ctx.meta.get("verbose"))
+        logger = logging.getLogger("bob_fas_cmfl")
+        logger.setLevel(logging.INFO if is_verbose else logging.NOTSET)
+        if is_verbose:
+            handler = logging.StreamHandler()
+            handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%X"))
+            logger.addHandler(handler)
+            ctx.call_on_close(partial(logger.removeHandler, handler))
+        return remaining
+
+
+def verbose_option(**options: Any) -> Any:
+    """Return ``-v``, which shows our log, and more of Bob's each time it is given."""
+    text = "Show the log: weights, stages and their times. Repeat it for Bob's own."
+
+    def decorate(command: Any) -> Any:
+        command = verbosity_option(logging.getLogger("bob"), **options)(command)
+        command.__click_params__[-1].help = text
+        return command
+
+    return decorate
 
 
 class PadCommand(Command, ConfigCommand):

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from bob_fas_cmfl.cli.captures import capture_options, given_inputs
-from bob_fas_cmfl.cli.parsing import Command
+from bob_fas_cmfl.cli.parsing import Command, verbose_option
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.util.ownership import MODEL
 
@@ -46,6 +46,7 @@ def _share(text: str) -> float:
     type=click.Path(dir_okay=False, path_type=Path),
     help="The new model file.",
 )
+@verbose_option(expose_value=False)
 def recalibrate(
     bpcer: float | None, adapt: bool, force: bool, output: Path, **options: Any
 ) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from bob_fas_cmfl.cli.captures import capture_options, given_inputs
-from bob_fas_cmfl.cli.parsing import Command
+from bob_fas_cmfl.cli.parsing import Command, verbose_option
 from bob_fas_cmfl.util.ownership import PICTURE
 
 _FEW = 20
@@ -53,10 +53,11 @@ Examples:
 )
 @click.option("--precision", metavar="NAME", help="auto, float32 or bfloat16.")
 @click.option("--device", metavar="NAME", help="auto, cpu or cuda.")
+@verbose_option(expose_value=False)
 def score(as_json: bool, pictures: Path | None, **options: Any) -> None:
     """Judge photos, videos, folders of them, or a manifest's captures.
 
-    MODEL is a model file, or ready for the included one. Prints CSV with filename,
+    MODEL is a model file, or an included model such as ready. Prints CSV with filename,
     score, decision, threshold and reason. A decision is bonafide, attack, retake,
     no-face or error. Exits with 1 if any is error.
     """

@@ -1,10 +1,8 @@
 """``bob pad vanilla-pad``: train a method, and score a database."""
 
-import logging
 from typing import Any
 
 import click
-from clapper.click import verbosity_option
 
 from bob_fas_cmfl.cli.clients import open_context, work_options
 from bob_fas_cmfl.cli.options import (
@@ -14,7 +12,7 @@ from bob_fas_cmfl.cli.options import (
     option,
     set_option,
 )
-from bob_fas_cmfl.cli.parsing import PadCommand, parse_overrides
+from bob_fas_cmfl.cli.parsing import PadCommand, parse_overrides, verbose_option
 from bob_fas_cmfl.runs import resources
 
 EXAMPLES = """\b
@@ -75,7 +73,7 @@ Examples:
 )
 @option("--tensorboard", is_flag=True, help="Also log the losses for TensorBoard.")
 @work_options
-@verbosity_option(cls=Option, logger=logging.getLogger("bob"))
+@verbose_option(cls=Option)
 def vanilla_pad(**options: Any) -> None:
     """Train a PAD method and write score files that Bob's commands read."""
     from bob_fas_cmfl.cache.store import Cache

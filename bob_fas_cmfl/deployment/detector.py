@@ -34,6 +34,7 @@ from bob_fas_cmfl.evaluation.policy import (
 from bob_fas_cmfl.preprocessing.steps import steps_of
 from bob_fas_cmfl.training.inference import InferenceCopies
 from bob_fas_cmfl.util.threads import one_core_each
+from bob_fas_cmfl.util.wording import as_typed
 
 _FRAMES_AT_ONCE = 128
 _NO_VIDEO_THRESHOLD = "the model has no threshold for videos; use bob pad recalibrate"
@@ -89,6 +90,7 @@ class Detector:
             # Nobody else holds this network, so nobody changes it.
             self.model.inference_ = InferenceCopies(compares_values=False)
         self._configure(head, precision, device, threshold)
+        self._as_typed = {name: as_typed("head", name) for name in self.model.heads}
         self._secret = find_secret()
         self._checks_shape = not head and self.model.checks_shape
         self._takes_depth = head or self._checks_shape or DEPTH in self.model.channels
@@ -158,7 +160,7 @@ class Detector:
         if DEPTH in given.source.named_channels and not self._takes_depth:
             reason = (
                 "this model cannot check depth; leave it out, or do without it by "
-                f"naming --head {self.model.head}"
+                f"naming {self._as_typed[self.model.head]}"
             )
             return [Evidence(given, failure=(ERROR, reason))]
         capture = Capture(given.source, self.frame_count, tuple(self.steps))
@@ -193,7 +195,7 @@ class Detector:
             else f"{face.failure(channels)}; check the sensor"
         )
         if COLOUR in self.model.heads and sensors_for(channels) != [COLOUR]:
-            reason += ", or ask for the colour head with --head rgb"
+            reason += f", or ask for the colour head with {self._as_typed[COLOUR]}"
         return ERROR, reason
 
     def _score(self, found: Sequence[Evidence]) -> None:
@@ -279,6 +281,16 @@ def score(
         a photo or video as bytes or a binary file object; a PIL image; a ``uint8``
         array, 3 x H x W or frames x 3 x H x W; or a dict of these by channel, such as
         ``{"rgb": colour, "depth": depth}``.
+
+    Returns
+    -------
+    list of Decision
+        One for each capture, in order. A bad capture gets the decision ``"error"``.
+
+    Raises
+    ------
+    PadError
+        If the model cannot be opened, or has no threshold.
     """
     detector = Detector(model, head, **options)
     listed = list_inputs(flattened([inputs]), detector.colour_order, Manifests())

@@ -77,7 +77,7 @@ def list_inputs(
         elif manifests:
             yield from _in_manifest(files[COLOUR], manifests)
         else:
-            fault = "it is no photo or video; to judge a manifest, call score"
+            fault = "it is not a photo or video; to judge a manifest, call score"
             yield Input(name, None, fault=fault)
 
 
@@ -95,7 +95,7 @@ def _files(folder: Path, channel: str) -> Iterator[Path]:
         if is_array or is_photo_or_video(file):
             yield file
         else:
-            _name_skipped(str(file), "it is no photo or video that can be read")
+            _name_skipped(str(file), "it is not a readable photo or video")
 
 
 def _name_skipped(path: str, reason: str) -> None:

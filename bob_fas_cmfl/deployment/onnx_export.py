@@ -5,6 +5,7 @@ import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,11 @@ class _Graph(nn.Module):
 
 def export_onnx(detector: Detector, path: Path) -> float:
     """Write the file if its scores are ours in float32, and return the largest gap."""
+    if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
+        raise PadError(
+            "Exporting needs further packages. Install them with:\n"
+            "  pip install onnx onnxruntime onnxscript"
+        )
     import onnx
 
     model = detector.model.set_params(precision="float32", device="cpu")

@@ -21,6 +21,7 @@ from bob_fas_cmfl.evaluation.intervals import DRAWS, MIN_SUBJECTS
 from bob_fas_cmfl.evaluation.rates import decide_captures, decision_rates, video_means
 from bob_fas_cmfl.evaluation.trials import Trials
 from bob_fas_cmfl.util.progress import progress_bar, say
+from bob_fas_cmfl.util.wording import counted
 
 MAX_APCER = 0.5
 MIN_TO_ADAPT = 10
@@ -200,9 +201,9 @@ def _check_enough(subjects: Sequence[str], bpcer: float) -> None:
         )
     if len(set(subjects)) < MIN_SUBJECTS:
         raise PadError(
-            f"The captures show {len(set(subjects))} people, and a threshold for "
-            f"others needs at least {MIN_SUBJECTS}. Give each person a folder, or use "
-            "a manifest with a subject column."
+            f"The captures show {counted(len(set(subjects)), 'person')}, and a "
+            f"threshold for others needs at least {MIN_SUBJECTS}. Give each person a "
+            "folder, or use a manifest with a subject column."
         )
 
 

@@ -245,6 +245,16 @@ class NeuralEstimator(
         Training saves its state in the file ``checkpoint``, and goes on from there, so
         that file must belong to this very training. Through ``memory``, a run shares
         frozen features between methods. ``log`` is given the losses after each epoch.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Raises
+        ------
+        PadError
+            If a parameter, the faces or the labels are unusable, or training diverges.
         """
         self.check()
         if self.frozen_:
@@ -364,7 +374,13 @@ class NeuralEstimator(
         return dict(zip(heads, scores, strict=True))
 
     def decision_function(self, X: Rows) -> np.ndarray:
-        """Return the chosen head's scores: log-odds, for most methods."""
+        """Return the chosen head's scores: log-odds, for most methods.
+
+        Returns
+        -------
+        numpy.ndarray of shape (N,)
+            Higher for bona fide, and ``nan`` for a capture without a face.
+        """
         return for_caller(X, self.head_scores(X)[self.deciding_head])
 
     def predict_proba(self, X: Rows) -> np.ndarray:
@@ -390,7 +406,13 @@ class NeuralEstimator(
 
     @torch_defaults()
     def transform(self, X: Rows) -> np.ndarray:
-        """Return the embeddings, N x D."""
+        """Return the embeddings, N x D.
+
+        Returns
+        -------
+        numpy.ndarray of shape (N, D)
+            The features that the network's last layer sees.
+        """
         check_is_fitted(self)
         self.check()
         embed = self._fast_network().embed

@@ -35,6 +35,26 @@ class CMFL(CrossModalEstimator):
     validation_share
         The share of the training subjects, up to half, that is held out to choose the
         epoch. If ``fit`` is given no subjects, each face counts as one.
+
+    Notes
+    -----
+    With *p* and *q* the two branches' probabilities of the true class, and *r* the
+    joint head's, the loss is::
+
+        w(p, q) = q · 2pq / (p + q)
+        CMFL(p, q) = -α (1 - w(p, q))^γ log p
+        loss = -(1 - λ) log r + λ (CMFL(p, q) + CMFL(q, p))
+
+    Examples
+    --------
+    This trains for a moment on random pixels. Leave the defaults for real faces.
+
+    >>> import numpy as np
+    >>> from bob_fas_cmfl import CMFL
+    >>> X = np.random.default_rng(0).integers(0, 256, (8, 4, 32, 32), np.uint8)
+    >>> model = CMFL(weights=None, epochs=1, verbose=False)
+    >>> model.fit(X, [0, 1] * 4).decision_function(X).shape
+    (8,)
     """
 
     sigmoid_embedding: bool = False

@@ -114,6 +114,17 @@ class DinoOC(DinoEstimator):
     novelty_weight
         For aligned faces: how much the Mahalanobis distance from the bona fide faces
         lowers a score.
+
+    Examples
+    --------
+    This trains for a moment on random pixels. Leave the defaults for real faces.
+
+    >>> import numpy as np
+    >>> from bob_fas_cmfl import DinoOC
+    >>> X = np.random.default_rng(0).integers(0, 256, (8, 4, 32, 32), np.uint8)
+    >>> model = DinoOC(weights=None, epochs=1, verbose=False)
+    >>> model.fit(X, [0, 1] * 4).decision_function(X).shape
+    (8,)
     """
 
     channels: Sequence[str] = (COLOUR,)
@@ -189,6 +200,17 @@ class DinoCMFL(DinoEstimator, CrossModalEstimator):
 
     ``channels`` can include ``scene``, as in the config ``dino-cmfl``. With one channel
     it has one branch, one head and plain cross-entropy.
+
+    Examples
+    --------
+    This trains for a moment on random pixels. Leave the defaults for real faces.
+
+    >>> import numpy as np
+    >>> from bob_fas_cmfl import DinoCMFL
+    >>> X = np.random.default_rng(0).integers(0, 256, (8, 4, 32, 32), np.uint8)
+    >>> model = DinoCMFL(weights=None, epochs=1, verbose=False)
+    >>> model.fit(X, [0, 1] * 4).decision_function(X).shape
+    (8,)
     """
 
     views: int = 1

@@ -82,6 +82,27 @@ class HypOC(AdaptiveNoiseEstimator):
     vggface_unit_range
         Whether VGGFace weights get pixels from 0 to 1, less a mean meant for 0 to 255,
         as in the authors' code.
+
+    Notes
+    -----
+    The features *x* are shortened to the radius *r*, and mapped onto the ball::
+
+        clip(x) = min(1, r / |x|) x
+        exp(x) = tanh(√c |x|) x / (√c |x|)
+
+    The loss is the cross-entropy of bona fide against Gaussian noise (Hyp-CE), plus the
+    mean distance between pairs of bona fide faces (Hyp-PC).
+
+    Examples
+    --------
+    This trains for a moment on random pixels. Leave the defaults for real faces.
+
+    >>> import numpy as np
+    >>> from bob_fas_cmfl import HypOC
+    >>> X = np.random.default_rng(0).integers(0, 256, (8, 4, 32, 32), np.uint8)
+    >>> model = HypOC(weights=None, epochs=1, layer_widths=(16, 8), verbose=False)
+    >>> model.fit(X, [0, 1] * 4).decision_function(X).shape
+    (8,)
     """
 
     hyperbolic: bool = True

@@ -1,6 +1,7 @@
 """``model.safetensors``: a fitted estimator as tensors and JSON, with no pickle."""
 
 import json
+import logging
 import os
 from collections.abc import Mapping
 from copy import copy
@@ -33,6 +34,7 @@ from bob_fas_cmfl.util.ownership import MODEL, Proof
 from bob_fas_cmfl.util.process import importing_politely
 from bob_fas_cmfl.util.threads import torch_defaults
 
+_log = logging.getLogger(__name__)
 FORMAT_VERSION = 1
 _BACKBONE = "encoder.model."
 
@@ -140,10 +142,21 @@ def load_model(path: str | os.PathLike[str]) -> NeuralEstimator:
     CMFL or Hyp-OC authors' code opens too, with the parameters that match that code.
     ``"ready"`` and ``"ready-small"`` are the package's own models. Only ``"ready"``
     needs a download.
+
+    Returns
+    -------
+    NeuralEstimator
+        The fitted estimator, with its thresholds and its preprocessing.
+
+    Raises
+    ------
+    PadError
+        If the file is absent, damaged, or from a newer release.
     """
     if Path(path).suffix.lower() in (".pth", ".pt", ".tar"):
         return _load_checkpoint(Path(path))
     source = model_path(path)
+    _log.info("Opening the model %s.", source)
     try:
         with safe_open(source, "numpy") as file:
             metadata = file.metadata() or {}
@@ -179,7 +192,7 @@ def load_model(path: str | os.PathLike[str]) -> NeuralEstimator:
         RuntimeError,
     ) as error:
         raise PadError(
-            f"{path} is damaged, or is no model of this package "
+            f"{path} is damaged, or is not a model of this package "
             f"({type(error).__name__}). Copy a run's model.safetensors again."
         ) from error
 
@@ -189,8 +202,8 @@ def _load_checkpoint(path: Path) -> NeuralEstimator:
         raise PadError(f"The model {path} does not exist. Check its path.")
     if (method := trained_method(path)) is None:
         raise PadError(
-            f"{path} is no trained CMFL or Hyp-OC model. If it holds a backbone, give "
-            "it as an estimator's weights, and train."
+            f"{path} is not a trained CMFL or Hyp-OC model. If it holds a backbone, "
+            "give it as an estimator's weights, and train."
         )
     estimator = transformer(
         f"{method}-extractor", weights=str(path.absolute()), epochs=0

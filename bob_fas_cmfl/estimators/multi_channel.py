@@ -113,7 +113,7 @@ class MCCNNOCCLGMM(MultiChannelEstimator):
         if len(features) > 1 and not np.ptp(features, axis=0).any():
             raise PadError(
                 "Training gave every bona fide face the same embedding, so scores "
-                "would tie. Lower classifier__learning_rate, or try another --seed."
+                "would tie. Lower classifier__learning_rate, or try another seed."
             )
         mixture = (self.components, self.ridge, self.random_state)
         fit_gaussians(network.density, features.astype(np.float64), *mixture)

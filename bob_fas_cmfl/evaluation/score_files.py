@@ -137,7 +137,7 @@ def read_cells(path: Path) -> pd.DataFrame:
     four_columns = (0, " ", _FOUR_COLUMNS) if _has_four_columns(text) else None
     if (header := find_header(path, text, _REQUIRED) or four_columns) is None:
         raise PadError(
-            f"{path} is no PAD score file: it has no header with the columns "
+            f"{path} is not a PAD score file: it lacks a header with the columns "
             f"{', '.join(_REQUIRED)}."
         )
     skipped, separator, names = header

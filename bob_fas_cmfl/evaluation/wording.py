@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from bob_fas_cmfl.evaluation.assessment import Assessment, Figures
+from bob_fas_cmfl.util.wording import counted
 
 # A threshold has not carried over if a rate on eval is this much, and this many times,
 # above that on dev.
@@ -21,8 +22,8 @@ def describe(run: Assessment) -> Iterator[str]:
     source = f" of {data[run.group]}" if run.group in data else ""
     yield (
         f"{method[0].upper()}{method[1:]}{trained} was measured on the {run.group} "
-        f"group{source}: {_counted(table.video_key.nunique(), 'capture')} of "
-        f"{_counted(table.claimed_id.nunique(), 'subject')}."
+        f"group{source}: {counted(table.video_key.nunique(), 'capture')} of "
+        f"{counted(table.claimed_id.nunique(), 'subject')}."
     )
     frames = run.levels["frame"].figures
     yield from _errors(frames[run.group])
@@ -31,10 +32,6 @@ def describe(run: Assessment) -> Iterator[str]:
         yield f"{undecided.estimate.value:.0%} of their captures would need a retake."
     if run.group == "eval" and "dev" in frames and isinstance(run.criterion, str):
         yield from _carried_over(frames["dev"], frames["eval"])
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _errors(figures: Figures) -> Iterator[str]:

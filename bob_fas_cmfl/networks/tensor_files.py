@@ -1,5 +1,6 @@
 """Reading other people's weight files. Only tensors and numbers are ever loaded."""
 
+import logging
 import zipfile
 from dataclasses import dataclass
 from functools import lru_cache
@@ -15,6 +16,7 @@ from torch.overrides import TorchFunctionMode
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.networks.torch_legacy import load_legacy
 
+_log = logging.getLogger(__name__)
 State = dict[str, Tensor]
 
 # Hyp-OC's checkpoints keep their error rates as NumPy scalars, of either major version.
@@ -42,6 +44,7 @@ class TensorFile:
     @classmethod
     def read(cls, path: Path) -> "TensorFile":
         """Read safetensors, a torch state dictionary, or a checkpoint around one."""
+        _log.info("Reading the weights %s.", path)
         try:
             if path.suffix == ".safetensors":
                 return cls(path, load_file(path))

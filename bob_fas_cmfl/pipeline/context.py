@@ -1,5 +1,6 @@
 """Where one run's work happens and is kept, and what it notes on the way."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -10,6 +11,8 @@ from bob.pipelines import Sample
 from bob_fas_cmfl.cache.store import Cache, Scratch
 from bob_fas_cmfl.pipeline.executor import Executor
 from bob_fas_cmfl.training.loop import Log
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -59,3 +62,4 @@ class Context:
         start = perf_counter()
         yield
         self.timings[stage] = perf_counter() - start
+        _log.info("The stage %r took %.1f s.", stage, self.timings[stage])

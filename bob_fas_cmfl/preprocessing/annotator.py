@@ -42,7 +42,7 @@ class FaceAnnotator(FrameTransformer):
     needs_mouth
         Whether supplied landmarks count only if they have the mouth's corners too.
     search
-        ``"quick"`` takes half the time of ``"usual"``, and places the points less
+        ``"quick"`` takes a third of the time of ``"usual"``, and places the points less
         exactly. It suits methods that see the scene, which needs only the box.
     """
 

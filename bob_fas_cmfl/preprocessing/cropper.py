@@ -34,6 +34,15 @@ class FaceCropper(FrameTransformer):
         off if its method does not use it.
     antialias
         Whether a large face is averaged down before it is aligned. The papers do not.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bob_fas_cmfl import FaceCropper
+    >>> photo = np.zeros((3, 480, 640), np.uint8)
+    >>> eyes = {"reye": (200, 280), "leye": (200, 360)}
+    >>> FaceCropper(112).crop(photo, eyes).shape
+    (3, 112, 112)
     """
 
     rules = {

@@ -32,6 +32,15 @@ class MADNormalizer(FrameTransformer):
     ----------
     deviations
         Half of the range that is kept, in MADs.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bob_fas_cmfl import MADNormalizer
+    >>> depth = np.array([[500, 510], [520, 0]], np.uint16)
+    >>> box = {"topleft": (0, 0), "bottomright": (2, 2)}
+    >>> MADNormalizer().normalize(depth, box).tolist()
+    [[85, 127], [170, 0]]
     """
 
     rules = {"deviations": POSITIVE}

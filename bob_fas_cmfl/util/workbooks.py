@@ -38,7 +38,7 @@ def read_sheets(path: Path, max_bytes: int) -> Iterator[Iterator[list[str]]]:
             raise
         except Exception as error:  # Damaged files raise every kind of exception.
             raise PadError(
-                f"{path} is no readable workbook ({error}). Save it again as .xlsx."
+                f"{path} is not a readable workbook ({error}). Save it again as .xlsx."
             ) from error
     for sheet in values.worksheets:
         yield _rows(sheet, formulas[sheet.title])

@@ -145,7 +145,7 @@ def test_other_encodings_and_capitals_change_nothing(files, encoding):
     [
         ({"depth_unit": 1000}, "Write 0.001"),
         ({"translation": [50, 0, 0]}, "Give it in metres"),
-        ({"rotation": [1] * 9}, "no rotation matrix"),
+        ({"rotation": [1] * 9}, "not a rotation matrix"),
         ({"rgb": {**COLOUR, "fx": 1.9}}, "must be in pixels"),
         ({"rgb": {**COLOUR, "fy": "wide"}}, "fy of rgb must be 1 number"),
         ({"translaton": 0}, "Did you mean 'translation'"),

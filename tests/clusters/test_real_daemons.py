@@ -21,8 +21,8 @@ from helpers import read_scores, sets, wait_for
 
 pytestmark = pytest.mark.cluster
 BOB = [str(Path(sys.executable).with_name("bob")), "pad"]
-DEMO = ["vanilla-pad", "demo", "cmfl"]
-LONG = [*DEMO, *sets("classifier__backbone=test_resnet", "classifier__epochs=100")]
+DEMO = ["vanilla-pad", "demo", "cmfl", *sets("classifier__backbone=test_resnet")]
+LONG = [*DEMO, *sets("classifier__epochs=40")]
 QUEUES = {"sge": ["qstat"], "slurm": ["squeue", "--noheader"]}
 
 

@@ -166,7 +166,7 @@ def test_depth_is_an_error_for_a_model_that_would_ignore_it(manifest, tmp_path):
     )
     (refused,), (judged,) = (score(model, capture, head) for head in (None, "rgb"))
     assert (refused.decision, judged.frames) == ("error", 1)
-    assert "--head rgb" in refused.reason
+    assert "head='rgb'" in refused.reason
 
 
 def test_depth_inside_a_photo_is_no_error_for_a_colour_model(manifest, tmp_path):

@@ -60,7 +60,7 @@ def test_files_as_they_get_saved(tmp_path, text, encoding):
         (CLEAN.replace("is_bonafide", "real"), "no column 'is_bonafide'"),
         (CLEAN.replace("1.5", "[0.02 0.98]"), r"one number.*\[0.02 0.98\]"),
         (CLEAN.replace("True", "maybe"), "True or False.*maybe"),
-        ("1,2,3\n", "no PAD score file"),
+        ("1,2,3\n", "not a PAD score file"),
     ],
 )
 def test_bad_files_are_named_with_their_cause(tmp_path, text, cause):

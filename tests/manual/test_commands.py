@@ -23,7 +23,7 @@ COMMANDS = [
 # These need a licence, a cluster, a download or a package. Other tests stand in.
 ELSEWHERE = re.compile(
     r"/data|wmca|oulu|mcio|-table-|-cluster|nuaa|compare\.py|linear|^cache -"
-    r"|[ =]ready[ -]| distilled ",
+    r"|[ =]ready[ -]| distilled |^report tested$",
     re.I,
 )
 
