@@ -23,6 +23,7 @@ from bob_fas_cmfl.pipeline.settings import is_fixed, set_parameters
 from bob_fas_cmfl.results.folder import RunFolder
 from bob_fas_cmfl.runs import resources
 from bob_fas_cmfl.runs.run import Experiment
+from bob_fas_cmfl.util.wording import counted
 
 _MAX_NAME = 80
 
@@ -257,8 +258,9 @@ class Plan:
     def describe(self) -> str:
         """Say what will be done."""
         lines = [
-            f"{grid.title}: {len(grid.methods)} methods x {len(self.columns(grid))} "
-            f"targets x {len(grid.seeds)} seeds"
+            f"{grid.title}: {counted(len(grid.methods), 'method')} x "
+            f"{counted(len(self.columns(grid)), 'target')} x "
+            f"{counted(len(grid.seeds), 'seed')}"
             for grid in self.grids
         ]
         jobs, failed = self.jobs(), sum(bool(c.failure) for c in self.cells.values())

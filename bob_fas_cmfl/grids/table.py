@@ -139,7 +139,7 @@ def _notes(
     if failed := sum(result.failed_frames for result in results):
         worst = max(result.failed_frames / result.frames for result in results)
         yield (
-            f"{failed} frames have no score and count in no figure, at most "
+            f"Frames without a score count in no figure. There are {failed}, at most "
             f"{worst:.1%} of a run."
         )
     if any(not {"hter", "auc"} <= result.figures.keys() for result in results):

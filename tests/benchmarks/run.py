@@ -1,6 +1,7 @@
 """``make bench``: the package against the plain implementation, stage by stage.
 
-Name sections to run only those: crop, networks, older-cpu, whole, start or gpu.
+Name sections to run only those: crop, networks, older-cpu, whole, start, decisions
+or gpu.
 """
 
 import json
@@ -236,12 +237,47 @@ def start_up(folder):
     yield ["Added to the start of bob", "", f"{max(added):.2f} s"]
 
 
+def seconds_of(command):
+    times = []
+    for _ in range(3):
+        start = perf_counter()
+        run(command)
+        times.append(perf_counter() - start)
+    return np.median(times)
+
+
+def decisions(folder):
+    """Compare with the detector in the Python file that ``PEER`` names, if any."""
+    lines = run([sys.executable, "-m", "benchmarks.decisions", folder]).splitlines()
+    times = json.loads(lines[-1])
+    for task, own in times.items():
+        peer = own.pop("peer", None)
+        for name, seconds in own.items():
+            theirs, ratio = ("", "")
+            if peer:
+                theirs, ratio = f"{1000 * peer:.1f} ms", f"{peer / seconds:.2f}x"
+            yield [f"{name}, {task}", theirs, f"{1000 * seconds:.1f} ms", "", ratio]
+    bob, photo = [Path(sys.executable).with_name("bob"), "pad"], folder / "0.jpg"
+    floors = {
+        "import torch": seconds_of([sys.executable, "-c", "import torch"]),
+        "bob pad --help": seconds_of([*bob, "--help"]),
+    }
+    for name, model in (("small", folder / "small.safetensors"), ("ready", "ready")):
+        code = f"import bob_fas_cmfl as b; b.score({str(model)!r}, {str(photo)!r})"
+        commands = [sys.executable, "-c", code], [*bob, "score", model, photo]
+        for (floor, least), command in zip(floors.items(), commands, strict=True):
+            own = seconds_of(command)
+            cells = [f"{least:.1f} s", f"{own:.1f} s", f"{own / least:.2f} times"]
+            yield [f"{name}, first decision against {floor}", *cells]
+
+
 SECTIONS = {
     "crop": cropping,
     "networks": networks,
     "older-cpu": lambda folder: networks(folder, "cpu", OLDER_CPU, ", AVX2", 0.25),
     "whole": whole_runs,
     "start": start_up,
+    "decisions": decisions,
     "gpu": lambda folder: networks(folder, "cuda", label=", GPU"),
 }
 

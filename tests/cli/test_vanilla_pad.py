@@ -255,3 +255,10 @@ def test_local_parallel_listens_on_loopback_only(out):
         processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
         sockets = [s for process in processes for s in process.net_connections()]
     assert {s.laddr.ip for s in sockets if s.status == "LISTEN"} == {"127.0.0.1"}
+
+
+def test_verbose_shows_our_log(manifest, out):
+    assert (
+        "The stage 'train' took" in small_run(manifest, "cmfl", "-v", "-o", out).output
+    )
+    assert "The stage" not in small_run(manifest, "cmfl", "-o", out).output

@@ -1,0 +1,69 @@
+"""Prints the seconds for one decision on one core, from a file and in a stream.
+
+The variable ``PEER`` can name a Python file with another detector. Its ``judge`` is
+given the path of a photo, or a frame in OpenCV's layout.
+"""
+
+import json
+import os
+import runpy
+import sys
+from pathlib import Path
+from time import perf_counter
+
+import cv2
+import numpy as np
+import torch
+
+from bob_fas_cmfl import Detector, Distilled, FaceAnnotator, save_model
+from bob_fas_cmfl.preprocessing.steps import usual_steps
+from bob_fas_cmfl.registry import describe
+
+from benchmarks import inputs
+
+
+def write_small_model(path):
+    """Write an untrained model, which takes as long as a trained one."""
+    model, size = Distilled(), (224, 224)
+    model.set_network(model.build_network(size), size, {}, None)
+    model.thresholds_ = {"rgb": {"frame": 0, "video": 0}}
+    steps = {**usual_steps(), "annotator": FaceAnnotator(search="quick")}
+    save_model(model, path, {"steps": {k: describe(v) for k, v in steps.items()}})
+
+
+def compared(judges, items):
+    """The sides take turns, so that a change in the machine's speed hits all alike."""
+    seconds = dict.fromkeys(judges, 0.0)
+    for turn, part in enumerate(np.array_split(np.arange(len(items)), 7)):
+        for name, judge in judges.items():
+            start = perf_counter()
+            for position in part:
+                judge(items[position])
+            seconds[name] += (perf_counter() - start) * (turn > 0)
+    return {name: own / (len(items) * 6 / 7) for name, own in seconds.items()}
+
+
+def main(folder):
+    torch.set_num_threads(1)
+    cv2.setNumThreads(1)
+    write_small_model(small := folder / "small.safetensors")
+    faces = [np.ascontiguousarray(c[..., ::-1]) for c, _ in inputs.portraits(70)]
+    photos = [str(folder / f"{number}.jpg") for number in range(len(faces))]
+    for path, face in zip(photos, faces, strict=True):
+        cv2.imwrite(path, inputs.filmed(face, inputs.SIZES["VGA"], 0))
+    frames = [inputs.filmed(faces[0], inputs.SIZES["VGA"], step) for step in range(70)]
+    models = {"small": small, "ready": "ready"}
+    ours = {name: Detector(own, colour_order="bgr") for name, own in models.items()}
+    file = os.environ.get("PEER")
+    peer = {"peer": runpy.run_path(file)["judge"]} if file else {}
+    times = {
+        "a photo": compared({n: d.score for n, d in ours.items()} | peer, photos),
+        "a stream": compared(
+            {n: d.stream().update for n, d in ours.items()} | peer, frames
+        ),
+    }
+    print(json.dumps(times))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
