@@ -4,7 +4,7 @@ BIN := .venv/bin
 READY := .venv/installed
 TESTED = requirements/$(shell $(PYTHON) -c 'import sys; print("python%d.%d" % sys.version_info[:2])').txt
 
-.PHONY: install requirements pictures demo ready test test-slow test-clusters test-gpu test-installs bench bench-sizes lint doc
+.PHONY: install requirements pictures demo ready ready-small test test-slow test-clusters test-gpu test-installs bench bench-sizes lint doc
 
 install: $(READY)
 
@@ -27,7 +27,11 @@ demo: $(READY)
 # PICTURES is a folder with the pictures that ready/sources.csv lists.
 ready: $(READY)
 	$(BIN)/bob pad vanilla-pad ready/sources.csv dino-oc --directory "$(PICTURES)" -o results/ready
-	$(BIN)/python ready/write_head.py results/ready/model.safetensors
+	$(BIN)/python ready/include_model.py results/ready/model.safetensors ready
+
+ready-small: $(READY)
+	$(BIN)/bob pad vanilla-pad ready/sources.csv distilled ready/small.py --directory "$(PICTURES)" -o results/ready-small
+	$(BIN)/python ready/include_model.py results/ready-small/model.safetensors ready-small
 
 test: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile

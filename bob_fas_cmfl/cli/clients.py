@@ -72,8 +72,7 @@ def open_context(
                 client.limit_workers(count)
             elif cluster is not None:
                 cluster.scale(count)
-        trainers = getattr(client, "trainers", None)
-        executor = Executor(client, options["dask_partition_size"], trainers=trainers)
+        executor = Executor(client, options["dask_partition_size"])
         try:
             yield stack.enter_context(closing(Context(executor, cache, model_cache)))
         except OSError as error:  # A full disk also refuses folders and locks.

@@ -57,7 +57,7 @@ Examples:
 def score(as_json: bool, pictures: Path | None, **options: Any) -> None:
     """Judge photos, videos, folders of them, or a manifest's captures.
 
-    MODEL is a model file, or an included model such as ready. Prints CSV with filename,
+    MODEL is a model file, or ready or ready-small. Prints CSV with filename,
     score, decision, threshold and reason. A decision is bonafide, attack, retake,
     no-face or error. Exits with 1 if any is error.
     """

@@ -31,6 +31,9 @@ class Listing(NamedTuple):
 
 
 class _Job(Job):
+    options: Any
+    submit_command: Any
+    cancel_command: Any
     job_id_regexp = r"(?m)(?:job |^)(?P<job_id>\d+)"
     #: The batch system's message, if it did not accept the job.
     refusal = ""
@@ -43,6 +46,7 @@ class _Job(Job):
         # The user's directives come last, and so win.
         own["job_extra_directives"] += of_dask["job-extra-directives"] or ()
         own["job_extra_directives"] += request.directives
+        own |= {"queue": request.queue, "walltime": request.clock}
         margin = min(300, request.walltime / 4)
         arguments = [
             *("--nthreads", "1", "--preload", "bob_fas_cmfl.clusters.preload"),
@@ -58,10 +62,8 @@ class _Job(Job):
         super().__init__(
             scheduler,
             name,
-            queue=request.queue,
             cores=request.cores,
             memory=request.memory,
-            walltime=request.clock,
             python=of_dask["python"] or shlex.quote(sys.executable),
             job_script_prologue=[*exports, *(of_dask["job-script-prologue"] or ())],
             worker_extra_args=[*arguments, *(of_dask["worker-extra-args"] or ())],
@@ -157,6 +159,12 @@ class _SgeJob(_Job, SGEJob):
                     "h" in state
                 )
                 found[number] = Listing("q" not in state, why, "E" in state)
+        for number in [n for n, own in found.items() if own == Listing(False)][:1]:
+            try:
+                call("qalter", "-w", "v", number)  # It only verifies the request.
+            except ClusterError as error:
+                if "no suitable queues" in str(error):
+                    found[number] = Listing(False, " ".join(str(error).split())[:300])
         return found
 
 

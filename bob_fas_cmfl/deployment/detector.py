@@ -49,7 +49,7 @@ class Detector:
     Parameters
     ----------
     model
-        A model file, ``"ready"``, or what :func:`load_model` returned.
+        A model file, ``"ready"``, ``"ready-small"``, or a loaded model.
     head
         Which head decides, by its own threshold. ``"rgb"`` needs no depth.
     precision, device

@@ -1,6 +1,5 @@
 """The base of the methods that run on the training loop."""
 
-from abc import abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -59,9 +58,9 @@ class TrainedEstimator(NeuralEstimator):
         "held_out_share": FRACTION,
     }
 
-    @abstractmethod
     def build_objective(self, network: Any) -> Objective:
-        """Return what trains ``network``."""
+        """Return what trains ``network``. Define either this, or ``learn``."""
+        raise NotImplementedError
 
     def schedule(self) -> Schedule:
         """Return Adam's settings."""

@@ -99,11 +99,9 @@ class MobileNet(Encoder):
         self.model.blocks, width = nn.Sequential(), _STEM_WIDTH
         for number, shapes in enumerate(_STAGES):
             activation = nn.ReLU if number < _RELU_STAGES else nn.Hardswish
-            self.model.blocks.append(nn.Sequential())
+            self.model.blocks.append(stage := nn.Sequential())
             for shape in shapes:
-                self.model.blocks[-1].append(
-                    _InvertedResidual(width, shape, activation)
-                )
+                stage.append(_InvertedResidual(width, shape, activation))
                 width = shape[-1]
         last = _unit(("conv", "bn1"), _convolution(width, _LAST_WIDTH))
         self.model.blocks.append(nn.Sequential(last))

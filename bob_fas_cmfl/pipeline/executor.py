@@ -85,7 +85,7 @@ class Executor:
     scratch
         A folder of this run's own, which all workers must see.
     trainers
-        Where training runs, if not where the rest does.
+        Where training runs, if not on the client or its own trainers.
     """
 
     client: Client | str | None = None
@@ -138,7 +138,8 @@ class Executor:
 
         Local workers have one core each, and nobody sees their progress bars.
         """
-        own = self.trainers if kind == "trainer" else None
+        trainers = self.trainers or getattr(self.client, "trainers", None)
+        own = trainers if kind == "trainer" else None
         if not (own or self.is_cluster):
             return work.function(item)
         client, tasks = own or self.client, [Task([item])]

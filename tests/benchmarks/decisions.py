@@ -15,20 +15,9 @@ import cv2
 import numpy as np
 import torch
 
-from bob_fas_cmfl import Detector, Distilled, FaceAnnotator, save_model
-from bob_fas_cmfl.preprocessing.steps import usual_steps
-from bob_fas_cmfl.registry import describe
+from bob_fas_cmfl import Detector
 
 from benchmarks import inputs
-
-
-def write_small_model(path):
-    """Write an untrained model, which takes as long as a trained one."""
-    model, size = Distilled(), (224, 224)
-    model.set_network(model.build_network(size), size, {}, None)
-    model.thresholds_ = {"rgb": {"frame": 0, "video": 0}}
-    steps = {**usual_steps(), "annotator": FaceAnnotator(search="quick")}
-    save_model(model, path, {"steps": {k: describe(v) for k, v in steps.items()}})
 
 
 def compared(judges, items):
@@ -46,14 +35,12 @@ def compared(judges, items):
 def main(folder):
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
-    write_small_model(small := folder / "small.safetensors")
     faces = [np.ascontiguousarray(c[..., ::-1]) for c, _ in inputs.portraits(70)]
     photos = [str(folder / f"{number}.jpg") for number in range(len(faces))]
     for path, face in zip(photos, faces, strict=True):
         cv2.imwrite(path, inputs.filmed(face, inputs.SIZES["VGA"], 0))
     frames = [inputs.filmed(faces[0], inputs.SIZES["VGA"], step) for step in range(70)]
-    models = {"small": small, "ready": "ready"}
-    ours = {name: Detector(own, colour_order="bgr") for name, own in models.items()}
+    ours = {n: Detector(n, colour_order="bgr") for n in ("ready-small", "ready")}
     file = os.environ.get("PEER")
     peer = {"peer": runpy.run_path(file)["judge"]} if file else {}
     times = {

@@ -262,13 +262,13 @@ def decisions(folder):
         "import torch": seconds_of([sys.executable, "-c", "import torch"]),
         "bob pad --help": seconds_of([*bob, "--help"]),
     }
-    for name, model in (("small", folder / "small.safetensors"), ("ready", "ready")):
-        code = f"import bob_fas_cmfl as b; b.score({str(model)!r}, {str(photo)!r})"
+    for model in ("ready-small", "ready"):
+        code = f"import bob_fas_cmfl as b; b.score({model!r}, {str(photo)!r})"
         commands = [sys.executable, "-c", code], [*bob, "score", model, photo]
         for (floor, least), command in zip(floors.items(), commands, strict=True):
             own = seconds_of(command)
             cells = [f"{least:.1f} s", f"{own:.1f} s", f"{own / least:.2f} times"]
-            yield [f"{name}, first decision against {floor}", *cells]
+            yield [f"{model}, first decision against {floor}", *cells]
 
 
 SECTIONS = {

@@ -1,6 +1,7 @@
 """Runs through real SGE and SLURM daemons. See ``with-daemons``."""
 
 import os
+import re
 import signal
 import stat
 import subprocess
@@ -130,6 +131,18 @@ def test_a_gpu_complex_that_counts_for_each_slot(tmp_path):
     with ClusterClient("sge", **wanted) as client:
         device = client.trainers.submit(os.getenv, "BOB_FAS_CMFL_DEVICE")
         assert device.result(200) == "cuda"
+
+
+def test_a_request_that_no_queue_can_serve(system):
+    process = start(system, *DEMO, cores=50)
+    wait_for(
+        lambda: re.search(
+            "no suitable|cannot start|not accepted", Path("log").read_text()
+        ),
+        100,
+    )
+    process.send_signal(signal.SIGINT)
+    finish(process, code=1, seconds=60)
 
 
 def test_a_trainer_killed_while_it_holds_a_lock(system, local_scores):

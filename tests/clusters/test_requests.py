@@ -8,7 +8,8 @@ from cryptography import x509
 
 from bob_fas_cmfl import ClusterClient, PadError
 from bob_fas_cmfl.clusters.jobs import SYSTEMS
-from bob_fas_cmfl.clusters.requests import Settings
+from bob_fas_cmfl.clusters.requests import CORES_VARIABLE, Settings
+from bob_fas_cmfl.pipeline.executor import Executor, Work
 from bob_fas_cmfl.util.tls import private_security
 
 from helpers import bob_pad, wait_for
@@ -163,4 +164,7 @@ def test_jobs_follow_the_work_past_failures(cores, mock_slurm, tmp_path):
         assert client.submit(os.getenv, "BOB_FAS_CMFL_DEVICE").result(200) == "cpu"
         assert len(list((tmp_path / "queue").iterdir())) == 2
         assert len(mock_slurm()) == 1
+        if cores == 1:
+            given = Executor(client).call("trainer", Work(os.getenv), CORES_VARIABLE)
+            assert given == "4"
     wait_for(lambda: not mock_slurm(), 20)

@@ -100,6 +100,15 @@ def test_without_a_network_it_says_where_to_put_the_backbone(monkeypatch):
         load_model("ready")
 
 
+def test_the_small_model_needs_no_download_and_exports_small(monkeypatch, tmp_path):
+    monkeypatch.setattr(weights, "_obtain", None)
+    stream = Detector("ready-small", threshold=-1e9, colour_order="rgb").stream(3)
+    decisions = [stream.update(draw(30)[0]).decision for _ in range(3)]
+    assert decisions == ["retake", "bonafide", "bonafide"]
+    bob_pad("export", "ready-small", "-o", tmp_path / "small.onnx")
+    assert (tmp_path / "small.onnx").stat().st_size < 10**7
+
+
 @pytest.mark.slow
 def test_with_the_real_backbone_it_tells_a_face_from_its_replay():
     photos = [shared(f"data/photos/{name}.jpg") for name in ("bonafide", "replay")]

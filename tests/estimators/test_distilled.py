@@ -87,3 +87,12 @@ def test_an_unsuitable_teacher_is_explained(teacher, tmp_path):
     save_model(other, tmp_path / "cmfl.safetensors")
     with pytest.raises(PadError, match="cannot be a teacher"):
         student(tmp_path / "cmfl.safetensors", channels=("rgb",)).fit(X, y)
+
+
+def test_without_a_teacher_it_never_reads_an_attack():
+    X, y = pictures(8, 0), np.arange(8) % 2
+    model = student(None, views=1, epochs=1)
+    expected = model.fit(X[y == 1]).decision_function(X)
+    assert np.array_equal(model.fit(X, y).decision_function(X), expected)
+    with pytest.raises(PadError, match="needs the channel scene"):
+        model.set_params(channels=("rgb",)).fit(X)
