@@ -50,6 +50,13 @@ def describe_parameters(app, what, name, kind, options, lines):
     lines[:] = SECTION.sub(lambda _: heading + fields, docstring).splitlines()
 
 
+def shorten_signature(app, what, name, kind, options, signature, returns):
+    """Leave an estimator's many parameters to the list below its name."""
+    if what == "class" and hasattr(kind, "rules"):
+        return "(...)", None
+
+
 def setup(app):
     """Run before napoleon, which reads the other sections."""
     app.connect("autodoc-process-docstring", describe_parameters, priority=400)
+    app.connect("autodoc-process-signature", shorten_signature)

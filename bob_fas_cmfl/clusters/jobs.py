@@ -41,15 +41,18 @@ class _Job(Job):
     def __init__(
         self, scheduler: str, name: str, request: Request, logs: Path, **options: Any
     ) -> None:
-        of_dask = dask.config.get(f"jobqueue.{self.config_name}")
+        def of_dask(name: str) -> Any:
+            return dask.config.get(f"jobqueue.{self.config_name}.{name}") or ()
+
         own, key = self.options(request), options.pop("security").tls_worker_key
         # The user's directives come last, and so win.
-        own["job_extra_directives"] += of_dask["job-extra-directives"] or ()
+        own["job_extra_directives"] += of_dask("job-extra-directives")
         own["job_extra_directives"] += request.directives
         own |= {"queue": request.queue, "walltime": request.clock}
         margin = min(300, request.walltime / 4)
         arguments = [
-            *("--nthreads", "1", "--preload", "bob_fas_cmfl.clusters.preload"),
+            *("--nthreads", "1", "--preload", "bob_fas_cmfl.clusters.worker"),
+            *("--worker-class", "bob_fas_cmfl.clusters.worker.ReachableWorker"),
             *("--lifetime", f"{request.walltime - margin}s"),
             *("--lifetime-stagger", f"{margin / 4}s"),
             *("--no-dashboard", "--dashboard-address", "127.0.0.1:0"),
@@ -64,9 +67,9 @@ class _Job(Job):
             name,
             cores=request.cores,
             memory=request.memory,
-            python=of_dask["python"] or shlex.quote(sys.executable),
-            job_script_prologue=[*exports, *(of_dask["job-script-prologue"] or ())],
-            worker_extra_args=[*arguments, *(of_dask["worker-extra-args"] or ())],
+            python=of_dask("python") or shlex.quote(sys.executable),
+            job_script_prologue=[*exports, *of_dask("job-script-prologue")],
+            worker_extra_args=[*arguments, *of_dask("worker-extra-args")],
             **own,
             **options,
         )

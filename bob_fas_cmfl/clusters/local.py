@@ -5,20 +5,14 @@ import os
 from typing import Any
 
 from dask.system import CPU_COUNT
-from distributed import Client, LocalCluster, Nanny, Worker
+from distributed import Client, LocalCluster, Nanny
 from distributed.deploy import Cluster
 from distributed.system import MEMORY_LIMIT
 
 from bob_fas_cmfl.clusters.requests import CORES_VARIABLE, PROCESS_MEMORY
+from bob_fas_cmfl.clusters.worker import ReachableWorker
 
 _LOOPBACK = "127.0.0.1"
-
-
-class _LoopbackWorker(Worker):
-    """A nanny does not pass its own host on to its worker."""
-
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **{**options, "host": _LOOPBACK})
 
 
 class _OwnNanny(Nanny):
@@ -27,7 +21,7 @@ class _OwnNanny(Nanny):
     ) -> None:
         own = {"CUDA_VISIBLE_DEVICES": gpus[name] if gpus else ""}
         own[CORES_VARIABLE] = str(max(1, CPU_COUNT // len(gpus)) if gpus else 1)
-        options |= {"name": name, "env": own, "worker_class": _LoopbackWorker}
+        options |= {"name": name, "env": own, "worker_class": ReachableWorker}
         super().__init__(*arguments, **options)
 
 

@@ -129,6 +129,9 @@ class WatchfulAdaptive(Adaptive):
         key = f"{SECTION}.{'training_' * (self.request.kind == 'trainer')}queue"
         return f"Change what it asks for, as in: bob config set {key} NAME"
 
+    def __del__(self) -> None:
+        """Do nothing. Dask's own would write to a log that may be closed."""
+
 
 def _job_of(worker: Any) -> str:
     return worker.name.rpartition("-")[0]

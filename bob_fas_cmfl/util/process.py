@@ -4,6 +4,7 @@ Imported into another program, the package leaves all of these as they are.
 """
 
 import gc
+import logging
 import os
 import signal
 import sys
@@ -23,6 +24,7 @@ def set_up_process() -> None:
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    logging.getLogger("distributed.deploy").setLevel(logging.WARNING)
     # Without a cache, Dask's graph is the only way to the workers.
     warnings.filterwarnings("ignore", message="Sending large graph")
 

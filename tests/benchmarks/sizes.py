@@ -1,6 +1,6 @@
 """Time and memory of whole commands, on small and large inputs.
 
-Name sections to run only those: run, report, score, methods, readers, grid or memory.
+Name some of ``SECTIONS`` to run only those.
 """
 
 import os
@@ -15,6 +15,7 @@ from time import perf_counter, sleep
 
 import h5py
 import numpy as np
+import pillow_heif
 import psutil
 from clapper.config import load
 from PIL import Image
@@ -26,7 +27,7 @@ from benchmarks.run import measure
 from helpers import sets, write_video
 from score_sets import write_run
 
-SECTIONS = "run report score methods readers grid memory".split()  # noqa: SIM905
+SECTIONS = "run report score methods readers large grid memory".split()  # noqa: SIM905
 
 
 def timed(name, *arguments, **environment):
@@ -63,6 +64,14 @@ def report(folder):
             folder / str(subjects), subjects=subjects, frames=334, digits=9
         )
         timed(f"{2004 * subjects} rows", "report", scores, "-o", folder / "report.html")
+    timed(
+        "The same by subject",
+        "report",
+        scores,
+        "--by=subject",
+        "-o",
+        folder / "by.html",
+    )
 
 
 def score(folder):
@@ -104,7 +113,9 @@ def methods(folder):
     inputs.write_faces(folder / "faces.npy", 32)
     for entry in sorted(entry_points(group="bob.pad.transformer")):
         name = entry.name.removesuffix("-extractor")
-        if name == entry.name or not entry.module.startswith("bob_fas_cmfl"):
+        if name in (entry.name, "distilled") or not entry.module.startswith(
+            "bob_fas_cmfl"
+        ):
             continue
         pipeline = load([name], entry_point_group="bob.pad.config").pipeline
         model, side = pipeline["classifier"], pipeline["cropper"].size
@@ -145,6 +156,29 @@ def readers(folder):
     for path in sorted(folder.iterdir()):
         seconds = median_seconds(partial(read, path), 5) / read(path)
         print(f"{path.name}: {1000 * seconds:.1f} ms a frame", flush=True)
+
+
+def large(folder):
+    """Judge large files with ``ready-small``, so that the time is that of reading."""
+    portrait = np.ascontiguousarray(inputs.portraits(1)[0][0])
+    photo = Image.fromarray(inputs.filmed(portrait, (3024, 4032), 0))
+    photo.save(folder / "12-megapixel.jpg")
+    fast = {"preset": "ultrafast"}
+    pillow_heif.from_pillow(photo).save(folder / "12-megapixel.heic", enc_params=fast)
+    frames = [inputs.filmed(portrait, (2160, 3840), step) for step in range(12)]
+    hdr = {
+        "x265-params": "transfer=arib-std-b67:colorprim=bt2020:log-level=none",
+        **fast,
+    }
+    for count in (24, 240):
+        video = (frames[step % 12] for step in range(count))
+        path = folder / f"4K-HDR-{count}-frames.mp4"
+        write_video(path, list(video), "libx265", pixels="yuv420p10le", **hdr)
+    detector = Detector("ready-small", threshold=1e9)
+    detector.score(folder / "12-megapixel.jpg")
+    for path in sorted(folder.iterdir()):
+        seconds = median_seconds(partial(detector.score, path), 1)
+        print(f"{path.name}: {seconds:.2f} s", flush=True)
 
 
 def grid(folder):

@@ -141,8 +141,9 @@ def test_a_request_that_no_queue_can_serve(system):
         ),
         100,
     )
-    process.send_signal(signal.SIGINT)
-    finish(process, code=1, seconds=60)
+    if system == "sge":  # SLURM's reason is final, so that run ends by itself.
+        process.send_signal(signal.SIGINT)
+    assert "Adaptive" not in finish(process, code=1, seconds=60)
 
 
 def test_a_trainer_killed_while_it_holds_a_lock(system, local_scores):
@@ -184,6 +185,7 @@ def hosts(tmp_path, monkeypatch):
     ]
     monkeypatch.setenv("DASK_JOBQUEUE__SLURM__JOB_SCRIPT_PROLOGUE", str(prologue))
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     yield ip
     ip("-all netns delete")

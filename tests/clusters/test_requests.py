@@ -59,7 +59,7 @@ def test_arguments_win_over_bob_and_bob_over_dask(private_bob_settings, tmp_path
         'training_queue = "gpu"\ndirectives = "--qos=long -C fast"\n'
         '[slurm]\naccount = "lab"\n'
     )
-    of_dask = {"queue": "dasks", "memory": "8GiB", "job-script-prologue": ["ml x"]}
+    of_dask = {"queue": "dasks", "memory": "8GiB", "job_script_prologue": ["ml x"]}
     with dask.config.set({f"jobqueue.slurm.{k}": v for k, v in of_dask.items()}):
         worker = script("slurm", WORKER, tmp_path, walltime="1-00:00:00")
         trainer = script("slurm", TRAINER, tmp_path, training_cores=6)
