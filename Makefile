@@ -12,6 +12,8 @@ $(READY): pyproject.toml setup.py $(wildcard requirements/*.txt)
 	@test -n "$(PYTHON)" || { echo "Bob needs Python 3.12 or 3.11. Install one; see doc/install.rst."; exit 1; }
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --no-compile --no-deps --requirement $(TESTED) --editable .
+	@# This uses every core, which pip does not. A few files are not meant to compile.
+	$(BIN)/python -m compileall -qq -j0 .venv/lib || true
 	touch $@
 
 requirements:
