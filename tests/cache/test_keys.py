@@ -61,7 +61,7 @@ def test_a_weights_file_is_known_by_more_than_its_name(tmp_path):
         ("HypOC", ["poincare.py", "loop.py", "channels.py", "timm"], "drocc.py"),
         ("CMFL", ["densenet.py", "inputs.py", "torchvision", "torch"], "vgg.py"),
         ("DinoOC", ["imaging.py", "timm", "cv2"], "hyperbolic.py"),
-        ("FaceAnnotator", ["mtcnn.py", "facenet_pytorch"], "oulu.py"),
+        ("FaceAnnotator", ["mtcnn.py", "torch_legacy.py", "torch"], "oulu.py"),
         (
             "Recording",
             ["packets.py", "colour.py", "av", "PIL", "pillow_heif"],

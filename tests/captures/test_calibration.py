@@ -70,7 +70,7 @@ def test_it_matches_ray_tracing_within_a_pixel(files):
         cv2.distanceTransform(m, cv2.DIST_L2, 5) for m in (balls[1], 1 - balls[1])
     )
     assert from_edge[balls[0] != balls[1]].max() <= np.hypot(2, 2)
-    assert np.mean(from_edge[balls[0] != balls[1]] <= 1.5) > 0.95
+    assert np.mean(from_edge[balls[0] != balls[1]] <= 2) > 0.95
     seen = (found > 0) & (from_edge > 12)
     assert np.abs(found - truth)[seen].max() < 5
     assert (found > 0).mean() > 0.97

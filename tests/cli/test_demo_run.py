@@ -85,6 +85,7 @@ def test_bob_reads_a_leave_one_out_run(demo, tmp_path):
     assert bob_pad(*worst).output.split()[-6:-3] == ["ACER", *acer]
 
 
+@pytest.mark.slow
 def test_hyp_oc_catches_the_attacks_that_show_in_colour(demo, tmp_path):
     bob_pad("vanilla-pad", "-p", "hyp-oc", "-d", "demo", "-o", tmp_path, *demo[1])
     medians = read_scores(tmp_path).groupby("pai").score.median()

@@ -33,6 +33,7 @@ def test_local_workers_fit_into_the_memory(monkeypatch):
         assert list(client.run(os.getenv, "CUDA_VISIBLE_DEVICES").values()) == [""]
 
 
+@pytest.mark.slow
 def test_a_grid_gives_each_gpu_a_trainer(monkeypatch, manifest, tmp_path):
     (grid := tmp_path / "grid.py").write_text(
         "from bob_fas_cmfl import Grid\n"

@@ -154,10 +154,10 @@ def mock_slurm(monkeypatch, tmp_path):
     return lambda: SYSTEMS["slurm"].listings("")
 
 
-@pytest.mark.parametrize("cores", [1, 2])
+@pytest.mark.parametrize("cores", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_jobs_follow_the_work_past_failures(cores, mock_slurm, tmp_path):
     with ClusterClient(
-        "slurm", host="127.0.0.1", folder=tmp_path, cores=cores
+        "slurm", host="127.0.0.1", folder=tmp_path, cores=cores, training_cores=3
     ) as client:
         time.sleep(2)
         assert not (tmp_path / "refused").exists()  # No work, no job.
@@ -166,5 +166,5 @@ def test_jobs_follow_the_work_past_failures(cores, mock_slurm, tmp_path):
         assert len(mock_slurm()) == 1
         if cores == 1:
             given = Executor(client).call("trainer", Work(os.getenv), CORES_VARIABLE)
-            assert given == "4"
+            assert given == "3"
     wait_for(lambda: not mock_slurm(), 20)

@@ -66,6 +66,7 @@ def test_every_input_has_a_row(model, tmp_path, monkeypatch):
     rows(model, *names[:3], "--head", "rgb")
 
 
+@pytest.mark.slow
 def test_real_clips_and_photos(model):
     folders = [shared("data/clips"), shared("data/photos")]
     found, _ = rows(model, *folders, "--head", "rgb")

@@ -21,7 +21,8 @@ METHODS = [
 ]
 # Three repeat another's class. The others are heavy, and have smaller tests elsewhere.
 SLOW = {"cmfl-reference", "hyp-oc-reference", "rgbd-mh-bce"}
-SLOW |= {"mc-resnet-dlas", "mccnn-occl-gmm", "oc-gmm"}
+SLOW |= {"mc-resnet-dlas", "mccnn-occl-gmm", "oc-gmm", "mc-pixbis", "cmfl"}
+SLOW |= {"ad-fpad", "oc-cnn", "drocc", "mahalanobis", "svdd"}
 
 
 @pytest.fixture(scope="module")

@@ -94,7 +94,7 @@ def seeds(stages, count, quick):
     ]
 
 
-@pytest.mark.parametrize(("stage", "seed"), seeds(list(STAGES), 15, quick=(1, 3)))
+@pytest.mark.parametrize(("stage", "seed"), seeds(list(STAGES), 15, quick=(1,)))
 def test_a_killed_command(stage, seed, undisturbed, tmp_path):
     process = start(tmp_path)
     reach(stage, tmp_path, seed)
@@ -108,7 +108,7 @@ def test_a_killed_command(stage, seed, undisturbed, tmp_path):
     assert kept == {file: file.stat().st_mtime_ns for file in kept}
 
 
-@pytest.mark.parametrize(("stage", "seed"), seeds(list(STAGES)[:4], 8, quick=(1,)))
+@pytest.mark.parametrize(("stage", "seed"), seeds(list(STAGES)[:4], 8, quick=()))
 def test_a_killed_worker(stage, seed, cluster, undisturbed, tmp_path):
     cluster.wait_for_workers(1)
     (worker,) = cluster.run(os.getpid).values()

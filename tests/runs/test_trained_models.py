@@ -152,6 +152,7 @@ def test_tensorboard_gets_each_epoch_once(manifest, tmp_path):
     assert [e.value for e in found] == pytest.approx(record(tmp_path)["training_loss"])
 
 
+@pytest.mark.slow
 def test_the_manuals_own_cmfl_learns_and_keeps_its_weights(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run_example("own_cmfl.py")

@@ -32,7 +32,7 @@ class Mean(Objective):
 def run(objective, epochs=2, batch_size=3, rows=None, held_out=()):
     rows = np.arange(7, dtype="f4")[:, None] if rows is None else rows
     with CPU.seeded(0):
-        schedule = Schedule(epochs, batch_size, 0.1, 0)
+        schedule = Schedule(epochs, batch_size, 0.1, 0, keeps_best=True)
         return train(
             objective, rows, np.arange(7) % 2, schedule, CPU, held_out=held_out
         )["loss"]
