@@ -19,7 +19,19 @@ def _registered(name: str) -> Any:
 
 
 def transformer(name: str, **parameters: Any) -> Any:
-    """Build the registered transformer ``name``, such as ``"cmfl-extractor"``."""
+    """Build a transformer of the group ``bob.pad.transformer`` by its name.
+
+    Raises
+    ------
+    PadError
+        If no transformer has that name. The message lists those that exist.
+
+    Examples
+    --------
+    >>> from bob_fas_cmfl import transformer
+    >>> transformer("face-cropper", size=112)
+    FaceCropper(size=112)
+    """
     return _registered(name)(**parameters)
 
 

@@ -3,7 +3,7 @@
 import sys
 
 from bob_fas_cmfl import load_model
-from bob_fas_cmfl.estimators.earlier import INCLUDED
+from bob_fas_cmfl.estimators.included import INCLUDED
 from bob_fas_cmfl.estimators.model_file import write_model
 from bob_fas_cmfl.util.ownership import MODEL
 

@@ -52,10 +52,10 @@ class CachedModel:
             try:
                 held.enter_context(locked(path))
             except Timeout:
-                say("Another run is training this very model. Waiting for it.")
+                say("Another run is training the same model, so this one waits for it.")
                 held.enter_context(locked(path, waits=True))
             if saved := read_checksummed(self.path):
-                say("The cache holds this very model: no training needed.")
+                say("The cache already holds this model, so no training is needed.")
                 restore(estimator, *saved)
             else:
                 fit(checkpoint=self.checkpoint)

@@ -156,7 +156,7 @@ def _calibration(path: Path, content: Any) -> Calibration:
     colour = _lens(COLOUR, entries[COLOUR])
     depth = _lens(DEPTH, entries[DEPTH]) if DEPTH in entries else None
     if depth and colour.fx > 20 * depth.fx:
-        raise PadError("the focal lengths are too unlike. Give both in pixels.")
+        raise PadError("the two focal lengths differ too much. Give both in pixels.")
     return Calibration(path, unit, colour, depth, rotation, translation)
 
 
@@ -179,7 +179,7 @@ def _section(
     for key in entries.keys() - {*required, *optional}:
         raise unknown_name(f"key in {name}", key, (*required, *optional))
     if lacking := [key for key in required if key not in entries]:
-        raise PadError(f"{name} lacks {', '.join(lacking)}. Add that.")
+        raise PadError(f"{name} lacks {', '.join(lacking)}. Add what is missing.")
     return entries
 
 

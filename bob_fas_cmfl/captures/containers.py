@@ -51,7 +51,7 @@ class Container:
         dataset = self._dataset(number)
         if self._shape_of(dataset) != self.shape:
             raise CaptureError(
-                f"{self.path} has frames of several shapes; get it again"
+                f"{self.path} has frames of several shapes; download it again"
             )
         return dataset[self.positions[number] if self.is_current else ()]
 
@@ -65,7 +65,7 @@ class Container:
         if len(shape) != 3 or dataset.dtype != np.uint8:
             raise CaptureError(
                 f"{self.path} holds {dataset.dtype} frames of shape {shape}, not the "
-                "release's 8-bit crops; get it again"
+                "release's 8-bit crops; download it again"
             )
         check_size(self.path, shape[0] * shape[1], shape[2])
         return shape
@@ -153,5 +153,5 @@ class Crops(Source):
             raise CaptureError(next(iter(faults.values()), "no usable channel"))
         if not (shared := set.intersection(*numbers)):
             files = " and ".join(map(str, self.files))
-            raise CaptureError(f"{files} have no frame in common; get them again")
+            raise CaptureError(f"{files} have no frame in common; download them again")
         return sorted(shared), faults

@@ -39,6 +39,24 @@ def open_capture(
         ``depth``, ``infrared`` or ``thermal``. Colour in an array needs arrays here.
         ``calibration`` names the camera's file, here or in the dict, for a photo or
         video whose depth is not yet registered, or whose size is to be checked.
+
+    Returns
+    -------
+    Capture
+        The capture. No frame is decoded until it is used.
+
+    Raises
+    ------
+    PadError
+        If the colour is missing, or the channels cannot be combined.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bob_fas_cmfl import open_capture
+    >>> video = np.zeros((20, 48, 64, 3), np.uint8)
+    >>> open_capture(video, colour_order="bgr").shape
+    (20, 3, 48, 64)
     """
     if isinstance(colour, Capture) and not other_channels:
         return colour
@@ -70,8 +88,8 @@ def _as_path(part: Any) -> Any:
         return part
     if _ENCODED_TEXT.match(name := os.fspath(part)) and not os.path.lexists(name):
         raise CaptureError(
-            f"this text of {len(name):,} characters names no file; if it is base64, "
-            "give the bytes that base64.b64decode returns"
+            f"this text of {len(name):,} characters is not the name of a file; if it "
+            "is base64, give the bytes that base64.b64decode returns"
         )
     return Path(part).absolute()
 

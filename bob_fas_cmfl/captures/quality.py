@@ -31,7 +31,7 @@ FLAWS = {
     "several-faces": Flaw("there are several faces; let one person face the camera"),
     "too-dark": Flaw("the face is too dark; add light from the front"),
     "too-far": Flaw("the face is too far away; come closer"),
-    "cut-off": Flaw("the face is cut by the frame; move it to the middle"),
+    "cut-off": Flaw("a part of the face is outside the picture; move it to the middle"),
     "too-near": Flaw("the face is too near; move back", SCENE),
     "blurred": Flaw("the face is blurred; hold still, and check the focus"),
     "turned-away": Flaw(
@@ -150,7 +150,10 @@ def strangers(qualities: Sequence[Quality]) -> list[int]:
     if len(kept) < 2:
         return []
     colours = np.array([qualities[i].colours for i in kept])
-    _, groups = connected_components(colours @ colours.T > 1 - _MAX_COLOUR_CHANGE)
+    similar = colours @ colours.T > 1 - _MAX_COLOUR_CHANGE
+    if similar.all():  # The search would take a twentieth of a live frame's time.
+        return []
+    _, groups = connected_components(similar)
     return np.compress(groups != np.bincount(groups).argmax(), kept).tolist()
 
 

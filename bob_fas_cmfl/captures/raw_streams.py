@@ -84,7 +84,7 @@ class RawStreams(Source):
         if found != planes or len(shape) != 3 or (planes > 1 and dataset.dtype != "u1"):
             raise CaptureError(
                 f"in {self.path}, {name} holds {dataset.dtype} values of shape "
-                f"{dataset.shape}, unlike the raw release; get the file again"
+                f"{dataset.shape}, unlike the raw release; download the file again"
             )
         check_size(self.path, shape[1], shape[2], frames=shape[0])
         return dataset

@@ -101,7 +101,9 @@ class RealSenseStream(Stream):
                     moved = monotonic()
                 elif has_ended and not arrived:
                     return
-            raise CaptureError(f"{self.path} stops playing; copy it again")
+            raise CaptureError(
+                f"{self.path} cannot be played to its end; copy it again"
+            )
         finally:
             pipeline.stop()
 

@@ -104,11 +104,11 @@ class Recording(Source):
         for name, image in list(frame.images.items()):
             if image.shape[:2] != (height, width):
                 frame = frame.failed(
-                    f"{self.paths[name]} is {image.shape[1]} x {image.shape[0]} pixels "
-                    f"and its colour frame {width} x {height}, so they are not "
-                    f"registered; have the camera's software align {name} to colour"
-                    f"{', or give its calibration' * (name == DEPTH)} (resizing is no "
-                    "registration)",
+                    f"{self.paths[name]} is {image.shape[1]} x {image.shape[0]} "
+                    f"pixels and its colour frame {width} x {height}, so they are not "
+                    f"registered; have the camera's software align {name} to "
+                    f"colour{', or give its calibration' * (name == DEPTH)} (resizing "
+                    "alone does not register them)",
                     name,
                 )
         return frame

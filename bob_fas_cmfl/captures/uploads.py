@@ -37,11 +37,13 @@ class Content:
                 given = given.read(MAX_BYTES + 1)
         is_encoded = isinstance(given, _ENCODED)
         if not (is_encoded or isinstance(given, _DECODED)):
-            raise CaptureError(f"{self} gives no bytes; open it in the mode 'rb'")
+            raise CaptureError(
+                f"{self} does not give bytes when it is read; open it in the mode 'rb'"
+            )
         if is_encoded and len(given) > MAX_BYTES:
             raise CaptureError(
-                f"{self} is past the limit of {MAX_BYTES // 10**6} MB; save it as a "
-                "file, and give its path"
+                f"{self} is larger than the limit of {MAX_BYTES // 10**6} MB; save it "
+                "as a file, and give its path"
             )
         self.given = bytes(given) if is_encoded else given
 

@@ -52,7 +52,8 @@ class _Command(Command):
     "methods",
     metavar="NAME",
     multiple=True,
-    help="Run only this row, or add this method. Can be repeated.",
+    help="Run only this method. If the grid lacks it, it becomes a new row. Can be "
+    "repeated.",
 )
 @option(
     "--seed",

@@ -17,12 +17,16 @@ Examples:
 
 @click.command("cache", cls=Command, epilog=EXAMPLES)
 @click.argument("folder", required=False, type=click.Path(path_type=Path))
-@click.option("--clear", is_flag=True, help="Delete its faces, models and scores.")
+@click.option(
+    "--clear",
+    is_flag=True,
+    help="Delete the cached faces, features, models and scores.",
+)
 @click.option(
     "--move",
     metavar="DIR",
     type=click.Path(file_okay=False, path_type=Path),
-    help="Move it there, and leave a link in its place.",
+    help="Move the cache to this folder, and leave a link in its place.",
 )
 def cache(folder: Path | None, clear: bool, move: Path | None) -> None:
     """Show the size of a cache, or of a run's own.
@@ -45,11 +49,12 @@ def cache(folder: Path | None, clear: bool, move: Path | None) -> None:
             click.echo(f"{kind:<9}{format_bytes(size):>12}")
         if clear and (others := list(map(str, Cache(place).clear()))):
             click.echo(
-                f"These files are not the cache's, and stay:\n{first_few(others)}"
+                "These files do not belong to the cache, so they were "
+                f"kept:\n{first_few(others)}"
             )
         if move:
             Cache(place).move(move)
     except OSError as error:
-        raise PadError(f"Cannot finish with {place}: {error}.") from error
+        raise PadError(f"Cannot move or clear all of {place}: {error}.") from error
     state = "is cleared" if clear else f"is now in {move}" if move else f"is {place}"
     click.echo(f"The cache {state}.")

@@ -13,7 +13,8 @@ _OTHER_CHANNELS = ("depth", "infrared", "thermal")
 head_option = click.option(
     "--head",
     metavar="NAME",
-    help="The head that decides. With rgb, an RGB-D model needs no depth.",
+    help="Which of the model's scores (heads) decides. With rgb, an RGB-D model needs "
+    "no depth.",
 )
 capture_options = together(
     click.argument("model", type=click.Path(path_type=Path)),
@@ -36,7 +37,8 @@ capture_options = together(
     click.option(
         "--directory",
         type=click.Path(exists=True, file_okay=False, path_type=Path),
-        help="Where a manifest's paths start.  [default: its own folder]",
+        help="The folder that a manifest's paths are relative to.  [default: its own "
+        "folder]",
     ),
     click.option(
         "--group",

@@ -45,10 +45,13 @@ directory_option = option(
     "--directory",
     metavar="[NAME=]PATH",
     multiple=True,
-    help="Where the database's files are; with NAME=, those of that database.",
+    help="The folder with the database's files. With several databases, write "
+    "NAME=PATH for each.",
 )
 allow_missing_option = option(
-    "--allow-missing", is_flag=True, help="Go on although files are absent."
+    "--allow-missing",
+    is_flag=True,
+    help="Run even if some of the listed files are missing.",
 )
 set_option = option(
     "--set",
@@ -79,7 +82,8 @@ database_options = together(
         type=click.Choice(["source", "target"]),
         default="source",
         show_default=True,
-        help="With --train-on, whose dev group sets the threshold.",
+        help="With --train-on, this chooses the database whose dev group sets the "
+        "threshold.",
     ),
     allow_missing_option,
     option(

@@ -21,7 +21,9 @@ Examples:
 def _share(text: str) -> float:
     share = float(text.rstrip("% ")) / (100 if text.endswith("%") else 1)
     if not 0 < share <= 0.5:
-        raise click.BadParameter("Give a share up to a half, as in 0.05 or 5%.")
+        raise click.BadParameter(
+            "Give a share of at most one half, such as 0.05 or 5%."
+        )
     return share
 
 
@@ -38,7 +40,9 @@ def _share(text: str) -> float:
     is_flag=True,
     help="Train a DINO model's head on the captures, and keep its thresholds.",
 )
-@click.option("--force", is_flag=True, help="Write it even if most attacks pass.")
+@click.option(
+    "--force", is_flag=True, help="Write the new model even if most attacks would pass."
+)
 @click.option(
     "--output",
     "-o",
@@ -62,8 +66,8 @@ def recalibrate(
 
     if adapt and bpcer:
         raise click.UsageError(
-            "Give either --adapt or --bpcer. A threshold needs other captures than "
-            "those that the model has learned from."
+            "Give either --adapt or --bpcer. A threshold cannot be set on the same "
+            "captures that the model has learned from."
         )
     MODEL.check(output, [options["model"], *map(Path, options["inputs"])])
     detector = Detector(options["model"], options["head"])

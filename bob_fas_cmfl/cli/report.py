@@ -28,7 +28,7 @@ Examples:
     type=click.Path(dir_okay=False, path_type=Path),
     default="report.html",
     show_default=True,
-    help="The page. The same figures go beside it, as .json.",
+    help="The HTML file to write. The same figures are saved beside it as JSON.",
 )
 @click.option(
     "--criterion",
@@ -37,7 +37,7 @@ Examples:
     help="How dev sets the threshold, as for vanilla-pad.  [default: each run's own]",
 )
 @click.option(
-    "--faces", is_flag=True, help="Put the worst errors' faces into the page."
+    "--faces", is_flag=True, help="Show the faces of the worst errors in the page."
 )
 @click.option(
     "--by", metavar="COLUMN", help="Give the rates for each value of a column."
@@ -47,9 +47,9 @@ Examples:
     "--parts",
     metavar="DIR",
     type=click.Path(file_okay=False, path_type=Path),
-    help="Also write the plots there as PDF, and the tables as LaTeX and CSV.",
+    help="Also save the plots as PDF, and the tables as LaTeX and CSV, in this folder.",
 )
-@click.option("--maths", is_flag=True, help="Take $...$ in a label for maths.")
+@click.option("--maths", is_flag=True, help="Typeset $...$ in a label as mathematics.")
 @click.option(
     "--fuse",
     "fused",

@@ -37,7 +37,8 @@ Examples:
     "pictures",
     metavar="DIR",
     type=click.Path(file_okay=False, path_type=Path),
-    help="Save a picture of each decision there. They show faces.",
+    help="Save a picture that explains each decision in this folder. The pictures "
+    "show faces.",
 )
 @click.option(
     "--threshold",

@@ -63,7 +63,8 @@ Examples:
     "--csv-scores/--lst-scores",
     "write_metadata_scores",
     default=True,
-    help="Bob 4's choice. Both kinds of score file are always written.",
+    help="This option of Bob 4 has no effect, since both kinds of score file are "
+    "always written.",
 )
 @option(
     "--checkpoint/--memory",

@@ -20,6 +20,7 @@ from bob_fas_cmfl.clusters.requests import SECTION, Request
 from bob_fas_cmfl.errors import ClusterError
 from bob_fas_cmfl.util.commands import call
 from bob_fas_cmfl.util.progress import say
+from bob_fas_cmfl.util.wording import counted
 
 
 class Listing(NamedTuple):
@@ -137,7 +138,10 @@ class _SgeJob(_Job, SGEJob):
         if request.gpus and re.search(per_slot, call("qconf", "-sc")):
             cores = math.gcd(request.cores, request.gpus)
             if cores < request.cores:
-                say(f"This SGE counts GPUs for each core, so a job gets {cores}.")
+                say(
+                    "This SGE counts GPUs for each core, so each job is limited to "
+                    f"{counted(cores, 'core')}."
+                )
             return replace(request, cores=cores, gpus=request.gpus // cores)
         return request
 

@@ -127,7 +127,10 @@ class WatchfulAdaptive(Adaptive):
 
     def _remedy(self) -> str:
         key = f"{SECTION}.{'training_' * (self.request.kind == 'trainer')}queue"
-        return f"Change what it asks for, as in: bob config set {key} NAME"
+        return (
+            "Change the job's queue or resources, for example with: bob config set "
+            f"{key} NAME"
+        )
 
     def __del__(self) -> None:
         """Do nothing. Dask's own would write to a log that may be closed."""

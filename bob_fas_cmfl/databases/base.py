@@ -18,6 +18,7 @@ from bob_fas_cmfl.captures.capture import DEFAULT_FRAMES, Capture, Source
 from bob_fas_cmfl.channels import sensors_for
 from bob_fas_cmfl.databases.leaks import Member, in_several_groups, shared_files
 from bob_fas_cmfl.errors import PadError, first_few, unknown_name
+from bob_fas_cmfl.util.wording import as_typed
 
 GROUPS = ("train", "dev", "eval")
 #: The ``attack_type`` of every attack, where Bob cannot take the real types.
@@ -31,9 +32,24 @@ Counts = Mapping[str, tuple[int, int]]
 
 @dataclass(frozen=True)
 class Record:
-    """One labelled capture. An empty ``attack_type`` means bona fide.
+    """One labelled capture of a database.
 
-    Its ``key`` names it in score files, and its ``group`` is train, dev or eval.
+    Attributes
+    ----------
+    key
+        The capture's name in score files.
+    subject
+        The person who is shown.
+    attack_type
+        The kind of attack, such as ``"print"``. It is empty for bona fide.
+    group
+        ``"train"``, ``"dev"`` or ``"eval"``.
+    source
+        Where its frames come from, such as a :class:`Recording`.
+    details
+        Further columns for the score files, by name.
+    frames
+        How many frames to take, if not the database's own number.
     """
 
     key: str
@@ -209,8 +225,9 @@ class PadDatabase(Database):
             )
         if not self.allow_missing and (absences := list(self.list_absences([group]))):
             raise PadError(
-                f"Files of {self.name} are absent:\n{first_few(absences)}\n"
-                "Check --directory, or add --allow-missing to run without them."
+                f"Files of {self.name} are absent:\n{first_few(absences)}\nCheck "
+                f"{as_typed('directory')}, or add {as_typed('allow_missing', True)} "
+                "to run without them."
             )
 
     def _attack_types(self, group: str) -> set[str]:

@@ -98,7 +98,9 @@ class IdiapDatabase(ScannedDatabase):
                         return RAW
                     if form := self.form_of(Container(file)):
                         return form
-                    raise CaptureError(f"{path} has the channels of no known release")
+                    raise CaptureError(
+                        f"{path} does not have the channels of any known release"
+                    )
             except CaptureError as error:
                 last_error = error
         raise last_error

@@ -27,13 +27,19 @@ from bob_fas_cmfl.errors import PadError
 
 
 class Manifest(PadDatabase):
-    """A table with ``filename``, ``subject`` and ``attack_type`` (empty: bona fide).
+    """A database that is listed in a table. :doc:`/own-data` describes the columns.
 
-    It may have ``group``, and a file column for ``depth``, ``infrared``, ``thermal`` or
-    ``calibration``. Without ``group``, subjects are split by ``seed``; without a dev
-    group, one is taken from the training subjects. Paths start at ``directory``, or
-    else at the table's own folder. Its other protocols are ``LOO_ATTACK``,
-    ``LOO_COLUMN=VALUE`` and folds such as ``fold1of5``.
+    If the table has no column ``group``, its subjects are split by ``seed``. If it has
+    no dev group, one is taken from the training subjects.
+
+    Parameters
+    ----------
+    path
+        A CSV or ``.xlsx`` file with ``filename``, ``subject`` and ``attack_type``.
+    **options
+        Those of :class:`PadDatabase`. The table's paths start at ``directory``, or else
+        at its own folder. ``protocol`` can be ``LOO_ATTACK``, ``LOO_COLUMN=VALUE``, or
+        a fold such as ``fold1of5``.
     """
 
     protocols = FORMS

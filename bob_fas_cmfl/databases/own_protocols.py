@@ -90,7 +90,8 @@ def _one_fold(
     ):
         raise PadError(
             f"There is no fold {number} of {count}. With {people} subjects, there can "
-            f"be 3 to {people} folds, counted from 1. Only a grid takes them all."
+            f"be 3 to {people} folds, counted from 1. To run all folds at once, use a "
+            "grid."
         )
     folds = deal_subjects(records, range(count), seed, restart=False)
     groups = {int(number) - 1: "eval", int(number) % count: "dev"}

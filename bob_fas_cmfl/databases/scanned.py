@@ -17,6 +17,7 @@ from bob_fas_cmfl.databases.base import (
 from bob_fas_cmfl.databases.protocols import Protocol
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.util.settings import configured_folder
+from bob_fas_cmfl.util.wording import as_typed
 
 Found = tuple[Path, re.Match[str]]
 
@@ -49,10 +50,11 @@ class ScannedDatabase(PadDatabase):
         root = self.directory or self.configured_directory()
         if root is None or not Path(root).expanduser().is_dir():
             cause = f"{root} does not exist" if root else "is not set"
+            option = as_typed("directory")
+            option += f" {self.name}=PATH" * option.startswith("--")
             raise PadError(
-                f"The directory of {self.name} {cause}. Give it with --directory "
-                f"{self.name}=PATH, or store it:\n"
-                f"  bob config set bob.db.{self.name}.directory PATH"
+                f"The directory of {self.name} {cause}. Give it with {option}, or "
+                f"store it:\n  bob config set bob.db.{self.name}.directory PATH"
             )
         return Path(root).expanduser().absolute()
 

@@ -62,6 +62,20 @@ class Detector:
         Whether every face in an input gets a decision of its own, the largest first.
     allow
         The names of flaws, such as ``"too-far"``, that cause no ``retake``.
+
+    Raises
+    ------
+    PadError
+        If the model cannot be opened, or a parameter is not valid.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bob_fas_cmfl import Detector
+    >>> detector = Detector("ready-small", colour_order="bgr")
+    >>> (decision,) = detector.score(np.zeros((480, 640, 3), np.uint8))
+    >>> decision.decision
+    'no-face'
     """
 
     def __init__(
@@ -119,6 +133,11 @@ class Detector:
         """Judge each input, and each item of a list. :func:`score` describes them.
 
         It reads no manifest, so a file that a stranger has named leads to no other.
+
+        Returns
+        -------
+        list of Decision
+            One for each capture, in order. A bad capture gets ``"error"``.
         """
         listed = list_inputs(flattened(inputs), self.colour_order)
         return [decision for decision, _ in self.judge(listed)]
@@ -159,8 +178,8 @@ class Detector:
             return [Evidence(given, failure=(ERROR, given.fault))]
         if DEPTH in given.source.named_channels and not self._takes_depth:
             reason = (
-                "this model cannot check depth; leave it out, or do without it by "
-                f"naming {self._as_typed[self.model.head]}"
+                "this model cannot check depth; leave the depth out, or judge by "
+                f"colour alone with {self._as_typed[self.model.head]}"
             )
             return [Evidence(given, failure=(ERROR, reason))]
         capture = Capture(given.source, self.frame_count, tuple(self.steps))

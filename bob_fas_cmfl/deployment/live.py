@@ -24,7 +24,10 @@ class LiveStream:
 
     def __init__(self, detector: Any, window: int) -> None:
         if window < 1 or detector.all_faces:
-            raise PadError("A stream follows one face, over at least one frame.")
+            raise PadError(
+                "A stream needs a window of at least one frame, and cannot be used "
+                "with all_faces=True."
+            )
         self.detector = copy(detector)
         self.detector.steps = [
             FaceTracker(**step.get_params())
@@ -41,6 +44,16 @@ class LiveStream:
 
         The window is judged as a video is. It is ``bonafide`` only if this frame is
         too, so nobody can step into another's place. ``box`` is this frame's.
+
+        Returns
+        -------
+        Decision
+            The decision on the window, with this frame's face box.
+
+        Raises
+        ------
+        PadError
+            If ``frame`` is a video, or holds several frames.
         """
         detector = self.detector
         found = list(detector.judge(list_inputs([frame], detector.colour_order)))

@@ -226,7 +226,7 @@ def adapt(detector: Detector, inputs: Iterable[Input]) -> Recalibration:
     faces = FaceArray([before.faces[i] for i in kept], model.channels)
     new = adapted(model, faces, np.array(before.labels, int)[kept])
     remark = (
-        "The model has learned from these captures, so it makes more errors on others."
+        "The model has learned from these captures, so expect more errors on new ones."
     )
     after = Scored.by(Detector(new), listed)
     return Recalibration(new, after, before.rates(model), remark)

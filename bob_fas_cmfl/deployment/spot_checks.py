@@ -9,7 +9,7 @@ import numpy as np
 
 from bob_fas_cmfl.cache.keys import digest, file_state
 from bob_fas_cmfl.deployment.decision import Evidence
-from bob_fas_cmfl.estimators.earlier import READY
+from bob_fas_cmfl.estimators.included import READY
 from bob_fas_cmfl.util.settings import setting
 
 

@@ -18,7 +18,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from bob_fas_cmfl.channels import COLOUR, PLANES, count_planes
 from bob_fas_cmfl.errors import PadError, unknown_name
-from bob_fas_cmfl.estimators.earlier import INCLUDED, EarlierModel, model_path
+from bob_fas_cmfl.estimators.earlier import EarlierModel
+from bob_fas_cmfl.estimators.included import INCLUDED, model_path
 from bob_fas_cmfl.estimators.inputs import (
     CaptureFaces,
     Memory,
@@ -293,7 +294,10 @@ class NeuralEstimator(
             usable = captures.having(self.channels)
             if not usable.any():
                 reason = captures.faces[0].failure(self.channels)
-                raise PadError(f"No capture can be trained on. The first: {reason}.")
+                raise PadError(
+                    "None of the captures can be used for training. The first one "
+                    f"failed because: {reason}."
+                )
             X, owners = captures.array(usable, self.channels), captures.owners[usable]
             y = labels[owners]
         faces = self._faces(X, self.channels)

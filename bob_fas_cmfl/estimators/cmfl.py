@@ -47,13 +47,15 @@ class CMFL(CrossModalEstimator):
 
     Examples
     --------
-    This trains for a moment on random pixels. Leave the defaults for real faces.
+    A model that was trained with depth can also score colour alone.
 
     >>> import numpy as np
     >>> from bob_fas_cmfl import CMFL
     >>> X = np.random.default_rng(0).integers(0, 256, (8, 4, 32, 32), np.uint8)
-    >>> model = CMFL(weights=None, epochs=1, verbose=False)
-    >>> model.fit(X, [0, 1] * 4).decision_function(X).shape
+    >>> model = CMFL(weights=None, epochs=1, verbose=False).fit(X, [0, 1] * 4)
+    >>> list(model.head_scores(X))
+    ['joint', 'rgb', 'depth']
+    >>> model.set_params(head="rgb").decision_function(X[:, :3]).shape
     (8,)
     """
 

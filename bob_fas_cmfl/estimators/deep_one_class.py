@@ -20,12 +20,20 @@ from bob_fas_cmfl.parameters import NOT_NEGATIVE, POSITIVE, Rule, optional, whol
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class OCCNN(TrainedOneClassEstimator):
-    """OC-CNN (Oza and Patel, 2019): standardised features against faint noise at 0.
+    """OC-CNN (Oza and Patel, 2019), which tells bona fide features from faint noise.
 
     Parameters
     ----------
     noise_deviation
-        The noise's spread.
+        The standard deviation of the noise, whose mean is 0.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bob_fas_cmfl import OCCNN
+    >>> X = np.random.default_rng(0).integers(0, 256, (8, 3, 32, 32), np.uint8)
+    >>> len(OCCNN(weights=None, epochs=2, verbose=False).fit(X).history_)
+    2
     """
 
     noise_deviation: float = 0.01
@@ -44,9 +52,18 @@ class OCCNN(TrainedOneClassEstimator):
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class ADFPAD(AdaptiveNoiseEstimator):
-    """AD-fPAD (Baweja et al., 2020): Hyp-OC's Euclidean forerunner.
+    """AD-fPAD (Baweja et al., 2020), the Euclidean forerunner of Hyp-OC.
 
-    Its confusion loss works on the encoder's features.
+    Its confusion loss is computed on the encoder's features.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bob_fas_cmfl import ADFPAD
+    >>> X = np.random.default_rng(0).integers(0, 256, (8, 3, 32, 32), np.uint8)
+    >>> model = ADFPAD(weights=None, epochs=1, layer_widths=(16, 8), verbose=False)
+    >>> model.fit(X).predict(X).shape
+    (8,)
     """
 
     confusion_weight: float = 3.0
@@ -64,19 +81,37 @@ class ADFPAD(AdaptiveNoiseEstimator):
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class DROCC(TrainedOneClassEstimator):
-    """DROCC (Goyal et al., 2020): negatives searched for in a shell around each face.
+    """DROCC (Goyal et al., 2020), which makes its own attacks by gradient ascent.
 
-    It trains the whole encoder, and each step of the search costs another pass.
+    It searches a shell around each face for the picture that looks most bona fide, and
+    learns to reject that. The whole encoder is trained.
 
     Parameters
     ----------
     radius, gamma
-        The shell reaches from ``radius`` to ``gamma`` times that, in deviations of a
-        pixel. ``None`` is half the root of a face's number of values.
+        The shell reaches from ``radius`` to ``gamma`` times that, in standard
+        deviations of a pixel. ``None`` is half the square root of the number of values
+        in a face.
     ascent_steps, ascent_step_size
-        The search.
+        The number and the length of the search's steps. Each step costs another pass
+        through the network.
     negative_weight
-        The paper's μ: the weight of the negatives' loss.
+        The paper's μ, which weights the loss on the pictures that the search finds.
+
+    Notes
+    -----
+    With the cross-entropy *l* and the network *f*, the loss is::
+
+        l(f(x), 1) + μ max l(f(x + h), 0),  where r ≤ |h| ≤ γ r
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bob_fas_cmfl import DROCC
+    >>> X = np.random.default_rng(0).integers(0, 256, (8, 3, 32, 32), np.uint8)
+    >>> model = DROCC(weights=None, epochs=1, ascent_steps=1, verbose=False)
+    >>> model.fit(X).decision_function(X).shape
+    (8,)
     """
 
     radius: float | None = None

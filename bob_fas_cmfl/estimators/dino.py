@@ -117,14 +117,14 @@ class DinoOC(DinoEstimator):
 
     Examples
     --------
-    This trains for a moment on random pixels. Leave the defaults for real faces.
+    A scene has four planes: the colour, and the face's box.
 
     >>> import numpy as np
     >>> from bob_fas_cmfl import DinoOC
     >>> X = np.random.default_rng(0).integers(0, 256, (8, 4, 32, 32), np.uint8)
-    >>> model = DinoOC(weights=None, epochs=1, verbose=False)
-    >>> model.fit(X, [0, 1] * 4).decision_function(X).shape
-    (8,)
+    >>> model = DinoOC(channels=["scene"], weights=None, views=1, verbose=False)
+    >>> model.fit(X).transform(X).shape
+    (8, 2304)
     """
 
     channels: Sequence[str] = (COLOUR,)
@@ -203,14 +203,12 @@ class DinoCMFL(DinoEstimator, CrossModalEstimator):
 
     Examples
     --------
-    This trains for a moment on random pixels. Leave the defaults for real faces.
-
     >>> import numpy as np
     >>> from bob_fas_cmfl import DinoCMFL
-    >>> X = np.random.default_rng(0).integers(0, 256, (8, 4, 32, 32), np.uint8)
-    >>> model = DinoCMFL(weights=None, epochs=1, verbose=False)
-    >>> model.fit(X, [0, 1] * 4).decision_function(X).shape
-    (8,)
+    >>> X = np.random.default_rng(0).integers(0, 256, (8, 3, 32, 32), np.uint8)
+    >>> model = DinoCMFL(channels=["rgb"], weights=None, views=0, verbose=False)
+    >>> model.fit(X, [0, 1] * 4).heads
+    ('joint',)
     """
 
     views: int = 1

@@ -12,7 +12,7 @@ from torch import Tensor
 from bob_fas_cmfl.channels import COLOUR, SCENE
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.estimators.base import NeuralEstimator
-from bob_fas_cmfl.estimators.earlier import model_path
+from bob_fas_cmfl.estimators.included import model_path
 from bob_fas_cmfl.estimators.inputs import TrainingSet
 from bob_fas_cmfl.estimators.model_file import load_model
 from bob_fas_cmfl.estimators.trained import TrainedEstimator

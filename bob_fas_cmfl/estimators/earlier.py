@@ -1,7 +1,6 @@
 """A model file as the start of further training."""
 
 import json
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,22 +10,14 @@ from safetensors.torch import load_file
 
 from bob_fas_cmfl.captures.stream import reading
 from bob_fas_cmfl.errors import PadError
+from bob_fas_cmfl.estimators.included import READY
 from bob_fas_cmfl.networks.base import Network
 from bob_fas_cmfl.networks.tensor_files import TensorFile
 from bob_fas_cmfl.networks.weights import CATALOGUE, locate
 from bob_fas_cmfl.registry import describe
 from bob_fas_cmfl.util.ownership import MODEL
 
-#: The model ``ready``, without its backbone.
-READY = Path(__file__).with_name("ready.safetensors")
-INCLUDED = {"ready": READY, "ready-small": READY.with_name("ready-small.safetensors")}
 METADATA_KEY = "bob_fas_cmfl"
-
-
-def model_path(name: str | os.PathLike[str]) -> Path:
-    """Return the file of an included model, unless the user has a file of that name."""
-    path = Path(name)
-    return path if path.is_file() else INCLUDED.get(os.fspath(name), path)
 
 
 def with_published_backbone(network: Network, state: dict[str, Any]) -> dict[str, Any]:
@@ -58,8 +49,9 @@ class EarlierModel:
         if (name, stored["backbone"]) != own or channels != tuple(estimator.channels):
             raise PadError(
                 f"{path} is a {name.removesuffix('-extractor')} model with the "
-                f"backbone {stored['backbone']} and the channels {','.join(channels)}. "
-                "Use those to train it further."
+                f"backbone {stored['backbone']} and the channels "
+                f"{','.join(channels)}. To train it further, choose the same method, "
+                "backbone and channels."
             )
         return cls(path, description["size"], description["licence"])
 
@@ -73,7 +65,7 @@ class EarlierModel:
             network.load_state_dict(state)
         except RuntimeError as error:
             raise PadError(
-                f"{self.path} has other layers than this method. Set the parameters "
-                "that it was trained with, which its run.json lists."
+                f"{self.path} does not have the same layers as this method. Set the "
+                "parameters that it was trained with, which its run.json lists."
             ) from error
         return self.licence

@@ -95,13 +95,13 @@ class HypOC(AdaptiveNoiseEstimator):
 
     Examples
     --------
-    This trains for a moment on random pixels. Leave the defaults for real faces.
+    It needs no labels if all the faces are bona fide.
 
     >>> import numpy as np
     >>> from bob_fas_cmfl import HypOC
-    >>> X = np.random.default_rng(0).integers(0, 256, (8, 4, 32, 32), np.uint8)
+    >>> X = np.random.default_rng(0).integers(0, 256, (8, 3, 32, 32), np.uint8)
     >>> model = HypOC(weights=None, epochs=1, layer_widths=(16, 8), verbose=False)
-    >>> model.fit(X, [0, 1] * 4).decision_function(X).shape
+    >>> model.fit(X).decision_function(X).shape
     (8,)
     """
 

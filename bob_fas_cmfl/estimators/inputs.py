@@ -13,13 +13,15 @@ from bob_fas_cmfl.training.batches import Rows
 from bob_fas_cmfl.training.loop import Log
 from bob_fas_cmfl.util.threads import one_core_each
 
-#: Given a function that computes features, returns them, perhaps from a cache.
-Memory = Callable[[Callable[[], np.ndarray]], np.ndarray]
+#: Computes the features of some faces.
+Embed = Callable[[Rows], np.ndarray]
+#: Returns the features of all these faces, and embeds only those that it lacks.
+Memory = Callable[[Embed, Rows], np.ndarray]
 
 
-def without_memory(compute: Callable[[], np.ndarray]) -> np.ndarray:
+def without_memory(embed: Embed, faces: Rows) -> np.ndarray:
     """Compute the features every time."""
-    return compute()
+    return embed(faces)
 
 
 @dataclass(frozen=True)

@@ -17,12 +17,8 @@ from sklearn.utils.validation import check_is_fitted
 from bob_fas_cmfl import __version__
 from bob_fas_cmfl.errors import PadError
 from bob_fas_cmfl.estimators.base import NeuralEstimator
-from bob_fas_cmfl.estimators.earlier import (
-    METADATA_KEY,
-    READY,
-    model_path,
-    with_published_backbone,
-)
+from bob_fas_cmfl.estimators.earlier import METADATA_KEY, with_published_backbone
+from bob_fas_cmfl.estimators.included import READY, model_path
 from bob_fas_cmfl.networks.tensor_files import (
     WithoutRandomStart,
     trained_method,
@@ -59,9 +55,22 @@ def save_model(
     path: str | os.PathLike[str],
     preprocessing: Mapping[str, Any] | None = None,
 ) -> None:
-    """Write a fitted estimator, with a description of the steps that crop its faces.
+    """Write a fitted estimator as a model file.
 
-    An existing file is replaced only if it is a model file too.
+    Parameters
+    ----------
+    estimator
+        One of the package's methods, or a registered method of your own.
+    path
+        The file. An existing one is replaced only if it is a model file too.
+    preprocessing
+        A description of the steps that crop its faces. By default it is the one that
+        the estimator was loaded with.
+
+    Raises
+    ------
+    PadError
+        If the estimator's class is not registered, or the file cannot be written.
     """
     write_model(estimator, Path(path), MODEL, preprocessing)
 
@@ -76,8 +85,9 @@ def write_model(
     """Write the model file, replacing only what ``proof`` shows to be ours."""
     if not can_save(estimator):
         raise PadError(
-            f"A model file cannot describe {type(estimator).__name__}: it holds one "
-            "neural estimator that is registered in the group bob.pad.transformer."
+            f"A model file cannot describe {type(estimator).__name__}. It can hold "
+            "only one neural estimator, whose class must be registered in the group "
+            "bob.pad.transformer."
         )
     check_is_fitted(estimator)
     # A parameter that was changed after fitting would rebuild another network.
@@ -152,6 +162,12 @@ def load_model(path: str | os.PathLike[str]) -> NeuralEstimator:
     ------
     PadError
         If the file is absent, damaged, or from a newer release.
+
+    Examples
+    --------
+    >>> from bob_fas_cmfl import load_model
+    >>> load_model("ready-small").channels
+    ('scene',)
     """
     if Path(path).suffix.lower() in (".pth", ".pt", ".tar"):
         return _load_checkpoint(Path(path))

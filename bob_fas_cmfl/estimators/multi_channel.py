@@ -26,7 +26,8 @@ class MultiChannelEstimator(TrainedEstimator):
     Parameters
     ----------
     channels
-        As for :class:`CMFL`.
+        Two or more of ``rgb``, ``depth``, ``infrared`` and ``thermal``, in the order of
+        the planes of ``X``.
     """
 
     channels: Sequence[str] = ("rgb", "depth")
@@ -37,12 +38,27 @@ class MultiChannelEstimator(TrainedEstimator):
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class MCPixBiS(MultiChannelEstimator):
-    """MC-PixBiS (Heusch et al., 2020): channels stacked, and every place supervised.
+    """MC-PixBiS (Heusch et al., 2020), which scores every place on stacked channels.
 
     Parameters
     ----------
     map_weight
-        The map's share of the loss.
+        The paper's λ, which is the share of the loss that comes from the map of scores.
+
+    Notes
+    -----
+    Both parts of the loss are binary cross-entropies::
+
+        loss = λ · loss of the map + (1 - λ) · loss of the single output
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bob_fas_cmfl import MCPixBiS
+    >>> X = np.random.default_rng(0).integers(0, 256, (8, 4, 32, 32), np.uint8)
+    >>> model = MCPixBiS(weights=None, epochs=1, verbose=False).fit(X, [0, 1] * 4)
+    >>> model.decision_function(X).shape
+    (8,)
     """
 
     map_weight: float = 0.5
@@ -68,16 +84,34 @@ class MCPixBiS(MultiChannelEstimator):
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class MCCNNOCCLGMM(MultiChannelEstimator):
-    """MCCNN-OCCL-GMM (George and Marcel, 2020): a mixture on a compact embedding.
+    """MCCNN-OCCL-GMM (George and Marcel, 2020), a mixture on a compact embedding.
 
-    Its weights need faces of 128 pixels, aligned by eyes and mouth.
+    Its pretrained weights need faces of 128 pixels, aligned by the eyes and the mouth.
 
     Parameters
     ----------
     contrastive_weight, margin
-        The one-class contrastive loss's share, and how far it pushes attacks.
+        The share λ of the one-class contrastive loss, and the distance *m* to which
+        that loss pushes attacks.
     components, ridge
-        As for :class:`OCGMM`.
+        The number of Gaussians, and the share of the mean variance that is added to
+        every variance.
+
+    Notes
+    -----
+    With an embedding's distance *d* from the bona fide centre, the loss is::
+
+        OCCL = d² for bona fide, and max(0, m - d)² for an attack
+        loss = (1 - λ) · cross-entropy + λ · OCCL
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bob_fas_cmfl import MCCNNOCCLGMM
+    >>> X = np.random.default_rng(0).integers(0, 256, (8, 4, 32, 32), np.uint8)
+    >>> model = MCCNNOCCLGMM(weights=None, epochs=0, components=1, verbose=False)
+    >>> model.fit(X, [0, 1] * 4).transform(X).shape
+    (8, 10)
     """
 
     contrastive_weight: float = 0.5
@@ -127,6 +161,15 @@ class MCResNetDLAS(MultiChannelEstimator):
 
     It is made for crops of 125 pixels, of which it sees the middle 112. The learning
     rate falls along a cosine.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bob_fas_cmfl import MCResNetDLAS
+    >>> X = np.random.default_rng(0).integers(0, 256, (8, 4, 70, 70), np.uint8)
+    >>> model = MCResNetDLAS(weights=None, epochs=0, verbose=False)
+    >>> model.fit(X, [0, 1] * 4).size_
+    (70, 70)
     """
 
     backbone: str = "resnet-caffe"

@@ -49,7 +49,7 @@ class ShallowEstimator(OneClassEstimator):
     def learn(self, network: Any, data: TrainingSet) -> Losses:
         runtime = self.runtime()
         features = data.memory(
-            lambda: embed_all(network, data.faces, runtime, self.verbose)
+            lambda faces: embed_all(network, faces, runtime, self.verbose), data.faces
         )
         if len(features) < 2:
             raise PadError(f"{type(self).__name__} needs two bona fide faces or more.")
@@ -60,7 +60,7 @@ class ShallowEstimator(OneClassEstimator):
     def _score_faces(
         self, X: Rows, channels: Sequence[str], memory: Memory
     ) -> dict[str, np.ndarray]:
-        features = torch.from_numpy(memory(lambda: self.transform(X)))
+        features = torch.from_numpy(memory(self.transform, X))
         device = self.runtime().device
         with self.runtime().working(USE_THE_CPU):
             density = self.network_.head.to(device)
@@ -100,6 +100,20 @@ class OCSVM(ShallowEstimator):
     ----------
     nu, gamma
         As in scikit-learn's ``OneClassSVM``.
+
+    Notes
+    -----
+    With the support vectors *s*, their weights *a* and the offset *ρ*, the score is::
+
+        log(Σ a exp(-γ |x - s|²) / ρ)
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bob_fas_cmfl import OCSVM
+    >>> X = np.random.default_rng(0).integers(0, 256, (8, 3, 32, 32), np.uint8)
+    >>> OCSVM(weights=None, verbose=False).fit(X).transform(X).shape
+    (8, 4096)
     """
 
     nu: float = 0.1
@@ -126,6 +140,14 @@ class SVDD(ShallowEstimator):
     ----------
     C, gamma
         The limit on each face's weight, and the kernel's coefficient.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bob_fas_cmfl import SVDD
+    >>> X = np.random.default_rng(0).integers(0, 256, (8, 3, 32, 32), np.uint8)
+    >>> SVDD(C=0.5, weights=None, verbose=False).fit(X).decision_function(X).shape
+    (8,)
     """
 
     C: float = 0.9
@@ -173,6 +195,15 @@ class OCGMM(ShallowEstimator):
     ridge
         The share of the mean variance that is added to every variance. With fewer
         faces than features, the covariance is singular without it.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bob_fas_cmfl import OCGMM
+    >>> X = np.random.default_rng(0).integers(0, 256, (8, 3, 32, 32), np.uint8)
+    >>> model = OCGMM(backbone="test_resnet", weights=None, verbose=False)
+    >>> model.fit(X).predict_proba(X).shape
+    (8, 2)
     """
 
     components: int = 1
@@ -191,6 +222,21 @@ class Mahalanobis(ShallowEstimator):
 
     With fewer faces than features, the plain covariance is singular, and its
     pseudo-inverse ignores every direction that training did not span.
+
+    Notes
+    -----
+    With the mean *m* and the covariance *S* of *D* features, the score is::
+
+        -√((x - m)ᵀ S⁻¹ (x - m) / D)
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bob_fas_cmfl import Mahalanobis
+    >>> X = np.random.default_rng(0).integers(0, 256, (8, 3, 32, 32), np.uint8)
+    >>> model = Mahalanobis(backbone="test_resnet", weights=None, verbose=False)
+    >>> bool((model.fit(X).decision_function(X) < 0).all())
+    True
     """
 
     density = Nearness

@@ -35,6 +35,19 @@ class TorchEstimator(TrainedEstimator):
         A file with the module's starting state, or ``None``.
     head
         Which of ``heads`` decides, if not the first. Every head needs all channels.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from torch import nn
+    >>> from bob_fas_cmfl import TorchEstimator
+    >>> class Linear(TorchEstimator):
+    ...     def build_module(self, planes):
+    ...         return nn.Sequential(nn.Flatten(), nn.Linear(planes, 1))
+    >>> X = np.array([0, 255] * 4, np.uint8).repeat(3).reshape(8, 3, 1, 1)
+    >>> model = Linear(learning_rate=0.1, verbose=False).fit(X, [0, 1] * 4)
+    >>> model.predict(X[:2]).tolist()
+    [0, 1]
     """
 
     channels: Sequence[str] = (COLOUR,)

@@ -105,7 +105,7 @@ def hold_out_subjects(
         if len(set(labels[kept])) == len(set(labels[held])) == len(set(labels)):
             return list(held)
     raise PadError(
-        f"Of the {people} training subjects, some cannot be held out with both "
-        "classes on each side. Add subjects, or set classifier__held_out_share and any "
-        "classifier__validation_share=0."
+        f"The {people} training subjects cannot be split so that both classes are "
+        "trained on and both are held out. Add subjects, or set "
+        "classifier__held_out_share and any classifier__validation_share=0."
     )

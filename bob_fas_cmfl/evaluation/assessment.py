@@ -164,7 +164,8 @@ class Assessment:
         if self.levels["frame"].threshold is None:
             yield (
                 f"{self.run.folder / 'scores-dev.csv'} is absent, or lacks two scores "
-                f"of each class that {self.criterion} uses. There is no threshold."
+                f"of each class that {self.criterion} uses, so no threshold can be "
+                "set."
             )
         if len(self.run.tables) == 2:
             dev, evaluation = (set(t.claimed_id) for t in self.run.tables.values())

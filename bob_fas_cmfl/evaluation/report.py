@@ -62,7 +62,8 @@ class Report:
         given = {os.path.abspath(path): (path, label) for path, label in folders}
         if len(given) > MAX_RUNS:
             raise PadError(
-                f"A report can show {MAX_RUNS} runs, not {len(given)}. Make several."
+                f"A report can show at most {MAX_RUNS} runs, but {len(given)} were "
+                "given. Divide them among several reports."
             )
         self.by, self.maths, self.embed = by, maths, embed
         read = [ScoredRun.read(path, by) for path, _ in given.values()]

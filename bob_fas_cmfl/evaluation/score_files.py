@@ -168,8 +168,8 @@ def _whole_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise PadError(
-                f"{path} is past the limit of {MAX_BYTES >> 20} MB. Score fewer frames "
-                "of each video."
+                f"{path} is larger than the limit of {MAX_BYTES >> 20} MB. Score "
+                "fewer frames of each video."
             )
         text = read_text(path)
     except OSError as error:

@@ -102,6 +102,14 @@ class Grid:
     tune
         Whether the methods are candidates. Each is scored on dev alone, and only the
         one with the best first figure is then scored on eval, for each target or fold.
+
+    Examples
+    --------
+    A config file defines the variable ``grid``, and ``bob pad benchmark`` runs it.
+
+    >>> from bob_fas_cmfl import Grid, Method
+    >>> methods = {"Joint": "cmfl", "Colour": Method("cmfl", head="rgb")}
+    >>> grid = Grid("Two heads", methods, ["demo:LOO_photo"], seeds=[0, 1, 2])
     """
 
     title: str

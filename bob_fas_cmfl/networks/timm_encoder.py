@@ -23,7 +23,7 @@ def _configuration(name: str) -> Any:
     known = timm.list_pretrained() if "." in name else timm.list_models()
     closest = get_close_matches(name, known, n=1)
     hint = f" Did you mean {closest[0]!r}?" if closest else ""
-    raise PadError(f"Unknown backbone {name!r}.{hint} Any timm model's name will do.")
+    raise PadError(f"Unknown backbone {name!r}.{hint} Give the name of any timm model.")
 
 
 def _licence(name: str) -> str:

@@ -13,9 +13,10 @@ from bob.pipelines import Sample
 from sklearn.base import clone, is_outlier_detector
 from sklearn.mixture import GaussianMixture
 
+from bob_fas_cmfl.cache.features import CachedFeatures
 from bob_fas_cmfl.cache.keys import code_key, digest, encoder_key, file_state, model_key
 from bob_fas_cmfl.cache.models import CachedModel
-from bob_fas_cmfl.cache.store import Cache, Columns
+from bob_fas_cmfl.cache.store import Columns
 from bob_fas_cmfl.captures.faces import Face, FaceArray
 from bob_fas_cmfl.captures.quality import first_flaw
 from bob_fas_cmfl.captures.shape import MIN_SHAPE, NO_SHAPE
@@ -63,7 +64,7 @@ class Classifier:
         self.runtimes: dict[str, dict[int, Runtime]] = {}
         self.model: CachedModel | None = None
         self.losses: Losses = {}
-        self._features: tuple[Cache, str] | None = None
+        self._features: CachedFeatures | None = None
         self._log: Log | None = None
 
     @property
@@ -126,7 +127,8 @@ class Classifier:
                 first, runtime, [faces.digests(), labels.tolist(), people]
             ):
                 self.model = CachedModel(context.model_cache, key)
-                self._features = context.cache, encoder_key(first, runtime)
+                encoder = encoder_key(first, runtime)
+                self._features = CachedFeatures(context.cache, encoder, self.channels)
         work = Work(self._train, _refuse_deadly_training, self._saved_progress)
         return on_trainer(work, frames)
 
@@ -193,15 +195,7 @@ class Classifier:
 
     def _memory(self, faces: Sequence[Face]) -> Memory:
         """Return the means by which methods share these faces' frozen features."""
-        if self._features is None:
-            return without_memory
-        cache, encoder = self._features
-        key = digest(FaceArray(faces, self.channels).digests())
-
-        def remember(compute: Callable[[], np.ndarray]) -> np.ndarray:
-            return cache.remember("features", key, lambda: {"": compute()}, encoder)[""]
-
-        return remember
+        return partial(self._features.of, faces) if self._features else without_memory
 
     def score(self, frames: Sequence[Sample], method: str) -> list[Sample]:
         """Score every frame. A failed one gets ``nan`` and its ``failure``."""
@@ -302,7 +296,8 @@ def _say_mixed_hardware(precision: str) -> None:
 def _refuse_deadly_training(_: object) -> None:
     raise PadError(
         f"Training lost its worker {MAX_DEATHS} times without saving an epoch. Give "
-        "its job more, with the cluster's training_memory or training_walltime."
+        "its job more memory or time, with the cluster settings training_memory and "
+        "training_walltime."
     )
 
 

@@ -56,6 +56,12 @@ class PadPipeline(Pipeline):
     resolved_
         The clone that was trained, with the database's settings. This pipeline's own
         parameters never change.
+
+    Examples
+    --------
+    >>> from bob_fas_cmfl import CMFL, PadPipeline
+    >>> list(PadPipeline.around(CMFL()).named_steps)
+    ['annotator', 'normalizer', 'cropper', 'frames', 'classifier']
     """
 
     def __init__(
@@ -185,7 +191,9 @@ class PadPipeline(Pipeline):
         """Return one scored sample for each chosen frame; failed ones score ``nan``."""
         check_is_fitted(self)
         if not samples:
-            raise PadError("A group to score is empty. Leave it out with -g.")
+            raise PadError(
+                "There are no samples to score. Choose a group that has captures."
+            )
         frames, executor = self.crop(samples, group), self._context.executor
         runtimes = self.classifier_.runtimes["scoring"].values()
         if not executor.is_cluster and any(r.device.type == "cuda" for r in runtimes):
@@ -268,7 +276,8 @@ def _usable(
         ]
         if reasons and not any(frame.is_bonafide == is_bonafide for frame in usable):
             raise PadError(
-                f"Every {name} frame of the training group failed:\n"
-                f"{first_few(reasons)}\nMend these causes, or add other captures."
+                f"Every {name} frame of the training group "
+                f"failed:\n{first_few(reasons)}\nFix these causes, or add other "
+                "captures."
             )
     return usable

@@ -44,6 +44,15 @@ class FaceAnnotator(FrameTransformer):
     search
         ``"quick"`` takes a third of the time of ``"usual"``, and places the points less
         exactly. It suits methods that see the scene, which needs only the box.
+
+    Examples
+    --------
+    A blank picture has no face, so it has no landmarks.
+
+    >>> import numpy as np
+    >>> from bob_fas_cmfl import FaceAnnotator
+    >>> print(FaceAnnotator().annotate(np.zeros((3, 120, 160), np.uint8)))
+    None
     """
 
     rules = {

@@ -15,7 +15,10 @@ class TrainingLog:
 
     def __init__(self, folder: RunFolder, tensorboard: bool) -> None:
         if tensorboard and not find_spec("tensorboard"):
-            raise PadError("--tensorboard needs that package: pip install tensorboard")
+            raise PadError(
+                "--tensorboard needs the package tensorboard. Install it with: pip "
+                "install tensorboard"
+            )
         self.folder = RunFolder(folder.path.absolute())
         self.tensorboard = tensorboard
         self.logged = 0

@@ -9,10 +9,9 @@ from typing import Any
 from clapper.config import load
 
 from bob_fas_cmfl.errors import PadError, unknown_name
+from bob_fas_cmfl.estimators.included import INCLUDED
 from bob_fas_cmfl.util.ownership import MODEL
 from bob_fas_cmfl.util.tables import is_table
-
-_INCLUDED_MODELS = ("ready", "ready-small")
 
 
 def check_name(name: str, group: str, kind: str, others: Sequence[str] = ()) -> None:
@@ -60,7 +59,7 @@ def load_configs(names: Sequence[str], group: str, **options: Any) -> Any:
         return load(list(names), entry_point_group=group, **options)
     except ImportError as error:
         raise PadError(
-            f"A config could not be loaded: {error}. Install it, or mend the import."
+            f"A config could not be loaded: {error}. Install it, or correct the import."
         ) from error
     except KeyError as error:
         if error.args != ("database",):
@@ -84,7 +83,7 @@ def is_model(name: Any) -> bool:
     if not isinstance(name, str | Path):
         return False
     has_suffix = Path(name).suffix.lower() == ".safetensors"
-    return name in _INCLUDED_MODELS or has_suffix or MODEL.is_ours(Path(name))
+    return name in INCLUDED or has_suffix or MODEL.is_ours(Path(name))
 
 
 def open_list(name: Any, **options: Any) -> Any:
@@ -108,17 +107,36 @@ def _registered_names() -> set[str]:
     """Return the names that a folder of the same name must not hide."""
     groups = ("bob.pad.config", "bob.pad.database", "bob.pad.pipeline")
     names = (name for group in groups for name in entry_points(group=group).names)
-    return {*_INCLUDED_MODELS, *names}
+    return {*INCLUDED, *names}
 
 
 def load_captures(
     path: str | Path, group: str | None = None, **options: Any
 ) -> tuple[list[Any], Any, Any]:
-    """Return ``X``, ``y`` and ``groups`` of a manifest or a folder, for scikit-learn.
+    """Return the captures of a manifest or a folder of classes, for scikit-learn.
 
-    ``X`` is a list of lazy captures, ``y`` is 1 for bona fide, and ``groups`` has the
-    subjects. ``group`` takes only train, dev or eval. The ``options`` are those of
-    :class:`Manifest`, such as ``directory`` and ``protocol``.
+    Parameters
+    ----------
+    path
+        The manifest, or the folder.
+    group
+        ``"train"``, ``"dev"`` or ``"eval"``. By default, all captures are returned.
+    **options
+        Those of :class:`Manifest`, such as ``directory`` and ``protocol``.
+
+    Returns
+    -------
+    X : list of Capture
+        The captures, which are read only when they are used.
+    y : numpy.ndarray
+        1 for bona fide, and 0 for an attack.
+    groups : numpy.ndarray
+        Each capture's subject.
+
+    Raises
+    ------
+    PadError
+        If the list cannot be read, or files that it names are missing.
     """
     import numpy as np
 

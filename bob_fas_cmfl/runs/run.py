@@ -121,8 +121,9 @@ class Experiment:
     def _check_samples(self) -> None:
         if shared := self.task.shared_files(self.samples):
             raise PadError(
-                f"The databases share captures:\n{first_few(shared)}\n"
-                "Train on other captures than those that are scored."
+                f"The databases share captures:\n{first_few(shared)}\nRemove them "
+                "from one of the databases, since a model must not be scored on what "
+                "it was trained on."
             )
         if subjects := self.task.shared_subjects(self.samples):
             say(inspection.remark_on_subjects(subjects))

@@ -39,8 +39,8 @@ class Runtime:
         if chosen.type == "cuda" and (fault := _gpu_fault(chosen.index or 0)):
             raise PadError(
                 f"The device {device!r} was asked for, but cannot be used on "
-                f"{platform.node()}: {fault} Mend that, or choose the CPU with "
-                "classifier__device=cpu, or with no gpus in a cluster's settings."
+                f"{platform.node()}: {fault} To use the CPU instead, set "
+                "classifier__device=cpu, or remove gpus from the cluster's settings."
             )
         if precision == "auto":
             precision = (

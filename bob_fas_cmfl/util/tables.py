@@ -60,14 +60,17 @@ def read_table(path: Path, required: Sequence[str]) -> list[Row]:
             "one, with commas, semicolons or tabs between the names."
         )
     if len(found) > 1:
-        raise PadError(f"{path} has such a table on several sheets. Keep one.")
+        raise PadError(
+            f"{path} has a table with these columns on several sheets. Keep only one "
+            "of them."
+        )
     return found[0]
 
 
 def _too_long(path: Path) -> PadError:
     return PadError(
-        f"{path} is past the limit of {MAX_ROWS:,} rows or {MAX_BYTES >> 20} MB. List "
-        "videos or folders of frames in place of single frames."
+        f"{path} is larger than the limit of {MAX_ROWS:,} rows or {MAX_BYTES >> 20} "
+        "MB. List videos or folders of frames in place of single frames."
     )
 
 

@@ -9,7 +9,9 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun if count == 1 else plural}"
 
 
-def as_typed(option: str, value: str) -> str:
-    """Return a choice as this user writes it: on the command line, or in Python."""
-    in_command = click.get_current_context(silent=True)
-    return f"--{option} {value}" if in_command else f"{option}={value!r}"
+def as_typed(option: str, value: str | bool = "") -> str:
+    """Return an option as this user writes it: on the command line, or in Python."""
+    if not click.get_current_context(silent=True):
+        return f"{option}={value!r}" if value else f"the parameter {option}"
+    flag = f"--{option.replace('_', '-')}"
+    return f"{flag} {value}" if value and value is not True else flag

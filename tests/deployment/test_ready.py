@@ -19,7 +19,7 @@ from bob_fas_cmfl import (
     score,
 )
 from bob_fas_cmfl.estimators import earlier
-from bob_fas_cmfl.estimators.earlier import READY
+from bob_fas_cmfl.estimators.included import READY
 from bob_fas_cmfl.networks import weights
 
 from helpers import bob_pad, draw, shared

@@ -30,6 +30,7 @@ SMALL = {
     "ascent_steps": 1,
     "layer_widths": (64, 16),
     "views": 1,
+    "teacher": None,
     "verbose": False,
     "precision": "float32",
     "device": DEVICE,
@@ -83,6 +84,15 @@ def test_the_first_loss_is_the_cpus(name):
         for device in (DEVICE, "cpu")
     ]
     assert losses[0] == pytest.approx(losses[1], rel=1e-3)
+
+
+def test_a_student_learns_from_a_teacher(tmp_path):
+    X, y = faces_for(teacher := small("dino-oc", channels=("scene",)))
+    save_model(teacher.fit(X, y), file := tmp_path / "teacher.safetensors")
+    student = small("distilled", teacher=file, learning_rate=1e-3, epochs=6)
+    scores = student.fit(X, y).decision_function(X)
+    assert student.history_[-1] < student.history_[0]
+    assert np.array_equal(clone(student).fit(X, y).decision_function(X), scores)
 
 
 def train_until_killed(name, checkpoint):

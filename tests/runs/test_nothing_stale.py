@@ -122,6 +122,19 @@ def test_the_shallow_methods_share_features(manifest, tmp_path, monkeypatch):
     assert run("svdd") == expected
 
 
+def test_protocols_share_the_features_of_each_capture(manifest, tmp_path, monkeypatch):
+    def run(fold, *options):
+        small = sets("cropper__size=32", "classifier__weights=None")
+        protocol = ["--protocol", f"fold{fold}of3", "-o", tmp_path / "out"]
+        bob_pad("vanilla-pad", manifest, "oc-svm", *small, *protocol, *options)
+        return list(read_scores(tmp_path / "out").score)
+
+    expected = run(3, "--memory")
+    run(1), run(2)  # Between them, these two score every capture.
+    monkeypatch.delattr(VGG16, "_stage")
+    assert run(3) == pytest.approx(expected, abs=1e-4)
+
+
 def test_damaged_cache_files_are_made_again(manifest, tmp_path):
     small_run(manifest, "cmfl", "-o", tmp_path)
     before = read_scores(tmp_path)
