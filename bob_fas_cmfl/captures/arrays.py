@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import h5py
 import numpy as np
 
 from bob_fas_cmfl.captures import hdf5
@@ -47,7 +46,7 @@ class ArrayStream(Stream):
             with hdf5.open_hdf5(self.path) as file:
                 yield hdf5.member(file, self._dataset_name(file))
 
-    def _dataset_name(self, file: h5py.File) -> str:
+    def _dataset_name(self, file: Any) -> str:
         names: list[str] = []
         file.visit_links(names.append)
         named = [n for n in names if n.rpartition("/")[2].lower() == self.channel]

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from math import prod
 from pathlib import Path
-
-import h5py
+from typing import Any
 
 from bob_fas_cmfl.captures.stream import MAX_PIXELS, reading
 from bob_fas_cmfl.errors import CaptureError
@@ -16,14 +15,18 @@ _MAX_CHUNK_BYTES = 12 * MAX_PIXELS
 
 
 @contextmanager
-def open_hdf5(path: Path) -> Iterator[h5py.File]:
+def open_hdf5(path: Path) -> Iterator[Any]:
     """Open for reading, without the lock that read-only network folders refuse."""
+    import h5py  # Late, so that the first decision on a photo need not wait for it.
+
     with reading(path), h5py.File(path, "r", locking=False) as file:
         yield file
 
 
-def member(file: h5py.File, name: str) -> h5py.Group | h5py.Dataset:
+def member(file: Any, name: str) -> Any:
     """Return ``file[name]``, provided that it is stored in this very file."""
+    import h5py
+
     node = file
     for part in name.split("/"):
         link = node.get(part, getlink=True)
@@ -46,7 +49,7 @@ def member(file: h5py.File, name: str) -> h5py.Group | h5py.Dataset:
     return node
 
 
-def _stored_elsewhere(file: h5py.File, name: str) -> CaptureError:
+def _stored_elsewhere(file: Any, name: str) -> CaptureError:
     return CaptureError(
         f"in {file.filename}, {name!r} points to data stored elsewhere, which is "
         "never followed; save the data in the file itself"

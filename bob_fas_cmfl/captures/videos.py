@@ -10,7 +10,6 @@ from math import hypot
 from pathlib import Path
 from typing import Any
 
-import av
 import numpy as np
 
 from bob_fas_cmfl.captures import colour
@@ -57,6 +56,8 @@ class VideoStream(Stream):
 
     @contextmanager
     def _open(self) -> Iterator[Any]:
+        import av  # Late, so that the first decision on a photo need not wait for it.
+
         options = {"format_whitelist": _FORMATS}
         with reading(self.path):
             check_complete(self.path)
@@ -112,11 +113,13 @@ class VideoStream(Stream):
         return count
 
     def _decoded(self, video: Any) -> Iterator[Any]:
+        from av import InvalidDataError
+
         has_started = False
         for packet in self._packets(video):
             try:
                 frames = video.decode(packet)
-            except av.InvalidDataError:
+            except InvalidDataError:
                 # A trimmed video can start with packets whose key frame is gone.
                 if has_started:
                     raise

@@ -50,6 +50,29 @@ def write_faces(path, count):
     np.save(path, faces)
 
 
+def write_photos(folder, count):
+    """Write a manifest of photos, four to a subject. Half are simulated attacks."""
+    from helpers import write_rows
+
+    folder.mkdir()
+    rows = [["filename", "subject", "attack_type"]]
+    for number, (colour, _) in enumerate(portraits(count)):
+        photo = colour if number % 2 else as_attack(colour)
+        cv2.imwrite(str(folder / f"{number}.png"), photo[..., ::-1])
+        rows.append([f"{number}.png", number // 4, "" if number % 2 else "simulated"])
+    return write_rows(folder / "photos.csv", rows)
+
+
+def write_vgg(path):
+    """Write random weights, which every seed then shares as it would real ones."""
+    from safetensors.torch import save_file
+
+    from bob_fas_cmfl.networks.vgg import VGG16
+
+    save_file(VGG16(7, False).layers.state_dict(), path)
+    return path
+
+
 def filmed(image, size, step):
     """Return a frame in which the portrait fills the height, and sways a little."""
     height, width = size

@@ -1,7 +1,7 @@
 """``make bench``: the package against the plain implementation, stage by stage.
 
-Name sections to run only those: crop, networks, older-cpu, whole, start, decisions
-or gpu.
+Name sections to run only those: crop, networks, older-cpu, whole, start, decisions,
+baselines, grid or gpu.
 """
 
 import json
@@ -27,6 +27,7 @@ OLDER_CPU = {
     "ONEDNN_MAX_CPU_ISA": "AVX2",
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
 }
+BOB = [Path(sys.executable).with_name("bob"), "pad"]
 HEADER = ["Stage", "Plain", "Ours", "Cold", "Warm (spread)", "Of limit", "Agreement"]
 
 
@@ -167,7 +168,7 @@ def networks(folder, device="cpu", environment=(), label="", scale=1.0):
 
 
 def whole_runs(folder):
-    """Both sides train for a fifth of the papers' epochs. The baseline runs once."""
+    """Both sides train for a fifth of the papers' epochs, and run once."""
     inputs.write_videos(folder / "run", inputs.SIZES["1080p"], 18)
     manifest, ratios = folder / "run" / "videos.csv", []
     for method, epochs, batch_size in (("cmfl", 5, 16), ("hyp-oc", 12, 8)):
@@ -176,36 +177,19 @@ def whole_runs(folder):
         plain = measure(
             "whole_run", "plain", 1, manifest=manifest, method=method, **schedule
         )
-        theirs, ours = perf_counter() - start, []
+        theirs, output = perf_counter() - start, folder / method
         changes = {**schedule, "weights": None}
         sets = [f"--set=classifier__{name}={value}" for name, value in changes.items()]
-        for repeat in range(2):
-            output, start = folder / f"{method}-{repeat}", perf_counter()
-            command = [
-                Path(sys.executable).with_name("bob"),
-                "pad",
-                "vanilla-pad",
-                method,
-            ]
-            run(
-                [
-                    *command,
-                    manifest,
-                    *sets,
-                    f"--set=frames__count={inputs.CHOSEN_FRAMES}",
-                    "-o",
-                    output,
-                ]
-            )
-            ours.append(perf_counter() - start)
+        sets.append(f"--set=frames__count={inputs.CHOSEN_FRAMES}")
+        ours = seconds_of([*BOB, "vanilla-pad", method, manifest, *sets, "-o", output])
         rows = [line for file in output.glob("scores-*.csv") for line in file.open()]
         scored = sum(",nan," not in line for line in rows) - 2
-        ratios.append(theirs / np.mean(ours))
+        ratios.append(theirs / ours)
         yield [
             f"End to end, {NAMES[method]}",
             f"{theirs:.0f} s",
-            f"{np.mean(ours):.0f} s",
-            f"{ratios[-1]:.1f}x ({theirs / max(ours):.1f} to {theirs / min(ours):.1f})",
+            f"{ours:.0f} s",
+            f"{ratios[-1]:.1f}x",
             "",
             "",
             judged(
@@ -237,9 +221,9 @@ def start_up(folder):
     yield ["Added to the start of bob", "", f"{max(added):.2f} s"]
 
 
-def seconds_of(command):
+def seconds_of(command, repeats=1):
     times = []
-    for _ in range(3):
+    for _ in range(repeats):
         start = perf_counter()
         run(command)
         times.append(perf_counter() - start)
@@ -257,18 +241,47 @@ def decisions(folder):
             if peer:
                 theirs, ratio = f"{1000 * peer:.1f} ms", f"{peer / seconds:.2f}x"
             yield [f"{name}, {task}", theirs, f"{1000 * seconds:.1f} ms", "", ratio]
-    bob, photo = [Path(sys.executable).with_name("bob"), "pad"], folder / "0.jpg"
+    photo = folder / "0.jpg"
     floors = {
-        "import torch": seconds_of([sys.executable, "-c", "import torch"]),
-        "bob pad --help": seconds_of([*bob, "--help"]),
+        "import torch": seconds_of([sys.executable, "-c", "import torch"], 3),
+        "bob pad --help": seconds_of([*BOB, "--help"], 3),
     }
     for model in ("ready-small", "ready"):
         code = f"import bob_fas_cmfl as b; b.score({model!r}, {str(photo)!r})"
-        commands = [sys.executable, "-c", code], [*bob, "score", model, photo]
+        commands = [sys.executable, "-c", code], [*BOB, "score", model, photo]
         for (floor, least), command in zip(floors.items(), commands, strict=True):
-            own = seconds_of(command)
+            own = seconds_of(command, 3)
             cells = [f"{least:.1f} s", f"{own:.1f} s", f"{own / least:.2f} times"]
             yield [f"{model}, first decision against {floor}", *cells]
+
+
+def baselines(folder):
+    """In these rows, the time under "Plain" is that of our own Hyp-OC."""
+    times = measure("one_class_scoring", "ours", 1, folder=folder)["result"]
+    hyp_oc = times.pop("hyp-oc")
+    for name, own in times.items():
+        cells = [f"{1000 * seconds:.1f} ms a frame" for seconds in (hyp_oc, own)]
+        yield [f"{name} scoring, against Hyp-OC", *cells, "", f"{hyp_oc / own:.2f}x"]
+
+
+GRID = """
+from bob_fas_cmfl import Grid
+grid = Grid("Folds", ["oc-svm"], ["{manifest}:fold{fold}of5"], seeds={seeds})
+"""
+
+
+def frozen_grid(folder):
+    """Time three seeds on five folds, against one of these runs."""
+    manifest, seconds = inputs.write_photos(folder / "photos", 400), []
+    weights = inputs.write_vgg(folder / "vgg.safetensors")
+    for fold, seeds in (("1", [0]), ("*", [0, 1, 2])):
+        config = folder / f"seeds_{len(seeds)}.py"
+        config.write_text(GRID.format(manifest=manifest, fold=fold, seeds=seeds))
+        options = [f"--set=classifier__weights={weights}", "-o", config.with_suffix("")]
+        seconds.append(seconds_of([*BOB, "benchmark", config, *options]))
+    one, many = seconds
+    cells = [f"{one:.0f} s", f"{many:.0f} s", f"{many / one:.1f} times"]
+    yield ["15 runs of oc-svm, against one", *cells]
 
 
 SECTIONS = {
@@ -278,6 +291,8 @@ SECTIONS = {
     "whole": whole_runs,
     "start": start_up,
     "decisions": decisions,
+    "baselines": baselines,
+    "grid": frozen_grid,
     "gpu": lambda folder: networks(folder, "cuda", label=", GPU"),
 }
 

@@ -9,10 +9,13 @@ import resource
 import sys
 from pathlib import Path
 from time import perf_counter
+from timeit import repeat
 
 import numpy as np
 
 from benchmarks.inputs import CHOSEN_FRAMES
+
+ONE_CLASS = "hyp-oc oc-svm svdd oc-gmm mahalanobis oc-cnn ad-fpad drocc".split()  # noqa: SIM905
 
 
 def crop(side, videos, count=CHOSEN_FRAMES):
@@ -99,6 +102,22 @@ def score(side, folder, method, device, count, precision="auto"):
     model = our_model(folder, method)
     model.set_params(device=device, precision=precision)
     return lambda: model.decision_function(faces).tolist()
+
+
+def one_class_scoring(side, folder):
+    """Return each VGG method's seconds for a frame, the best of two passes."""
+    from bob_fas_cmfl import transformer
+
+    def seconds(name):
+        model = transformer(f"{name}-extractor", weights=None, verbose=False)
+        if hasattr(model, "epochs"):
+            model.set_params(epochs=0)
+        model.fit(faces[:2]).decision_function(faces[:1])
+        passes = repeat(lambda: model.decision_function(faces), number=1, repeat=2)
+        return min(passes) / len(faces)
+
+    faces, _ = load_faces(folder, 16)
+    return lambda: {name: seconds(name) for name in ONE_CLASS}
 
 
 def whole_run(side, manifest, method, epochs, batch_size):

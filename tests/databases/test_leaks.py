@@ -74,3 +74,7 @@ def test_twins_are_found_among_many_frames_and_nothing_else_is():
     twins = {f"{19_900 + n} (eval) is nearly equal to {n} (train)" for n in range(100)}
     assert found <= twins
     assert len(found) >= 98
+
+
+def test_the_demo_is_not_reported_as_a_leak():
+    assert check("demo")["near_equal"] == []
