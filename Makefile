@@ -52,7 +52,7 @@ test-gpu: $(if $(GPU_PYTHON),,$(READY))
 	PYTHONPATH=tests:$$PYTHONPATH $(or $(GPU_PYTHON),$(BIN)/python) -m benchmarks.run gpu
 
 # Each case installs 2 to 7 GB for a while. tests/installs/run describes them.
-CASES ?= python3.12:sdist python3.11:git python3.12:wheel python3.11:oldest micromamba:conda
+CASES ?= python3.12:sdist python3.11:git python3.12:wheel python3.12:oldest micromamba:conda
 test-installs: $(READY)
 	tests/installs/run $(CASES)
 
