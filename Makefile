@@ -32,7 +32,7 @@ ready: $(READY)
 	$(BIN)/python ready/include_model.py results/ready/model.safetensors ready
 
 ready-small: $(READY)
-	$(BIN)/bob pad vanilla-pad ready/sources.csv distilled ready/small.py --directory "$(PICTURES)" -o results/ready-small
+	$(BIN)/bob pad vanilla-pad ready/sources.csv distilled --directory "$(PICTURES)" -o results/ready-small
 	$(BIN)/python ready/include_model.py results/ready-small/model.safetensors ready-small
 
 test: $(READY)

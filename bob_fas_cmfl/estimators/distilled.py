@@ -1,5 +1,6 @@
 """A small network that learns to answer as a trained model does."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from bob_fas_cmfl.channels import COLOUR, SCENE
 from bob_fas_cmfl.errors import PadError
@@ -16,58 +16,62 @@ from bob_fas_cmfl.estimators.included import model_path
 from bob_fas_cmfl.estimators.inputs import TrainingSet
 from bob_fas_cmfl.estimators.model_file import load_model
 from bob_fas_cmfl.estimators.trained import TrainedEstimator
-from bob_fas_cmfl.networks.base import SingleHeadNetwork, full_precision
-from bob_fas_cmfl.networks.distillation import Distillation, Teacher
+from bob_fas_cmfl.networks.base import SingleHeadNetwork
+from bob_fas_cmfl.networks.distillation import Distillation
 from bob_fas_cmfl.networks.mobilenet import MobileNet
-from bob_fas_cmfl.networks.recapture import FamilyHead, FamilyObjective
+from bob_fas_cmfl.networks.recapture import FamilyHead
 from bob_fas_cmfl.networks.weights import Weights
 from bob_fas_cmfl.parameters import Rule, one_of, whole
 from bob_fas_cmfl.simulation.attacks import FAMILIES
 from bob_fas_cmfl.simulation.views import Views
-from bob_fas_cmfl.training.batches import Rows, Selection, keep_on_disk, map_batches
-from bob_fas_cmfl.training.inference import inference_copy
+from bob_fas_cmfl.training.batches import Rows, embed_all, keep_on_disk
 from bob_fas_cmfl.training.loop import Losses, Schedule, train
-
-# The teacher's answers to this many views give their mean and their spread.
-_EXAMPLES = 512
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Distilled(TrainedEstimator):
     """MobileNetV3-Small, trained to give another model's scores and embeddings.
 
-    It then uses no label, so the pictures can be of either class. Its scores are the
-    teacher's, standardised.
+    It learns from the teacher alone, so the pictures can be of either class. Its scores
+    are the teacher's, standardised.
 
     Parameters
     ----------
     teacher
-        A model file, or ``"ready"``. Its colour head is the one that is learned.
-        With ``None`` it learns as :class:`DinoOC` does, from bona fide scenes and
-        simulated attacks, which is fast enough for a CPU.
+        The model file of a ``dino`` method, or ``"ready"``. Its colour head is the one
+        that is learned.
     channels
         ``("scene",)`` or ``("rgb",)``, whichever the teacher sees.
     views
         How many copies of each picture are made as other cameras would see it. Each
         bona fide picture also gives simulated attacks for each copy. They are kept in
         the folder for temporary files, at 200 kB each for 224 pixels.
+
+    Examples
+    --------
+    >>> from bob_fas_cmfl import Distilled, PadPipeline
+    >>> pipeline = PadPipeline.around(Distilled(teacher="out/model.safetensors"))
+    >>> pipeline["classifier"].backbone
+    'mobilenetv3-small'
     """
 
-    teacher: Weights = "ready"
+    teacher: str | os.PathLike[str] = "ready"
     channels: Sequence[str] = (SCENE,)
-    views: int = 28
+    views: int = 6
     backbone: str = "mobilenetv3-small"
     weights: Weights = "imagenet"
-    epochs: int = 20
-    batch_size: int = 256
-    learning_rate: float = 2e-3
+    epochs: int = 4
+    batch_size: int = 48
+    learning_rate: float = 5e-4
     weight_decay: float = 0.0
 
     rules = {
         **TrainedEstimator.rules,
         "backbone": one_of(backbone),
         "views": whole(0),
-        "teacher": TrainedEstimator.rules["weights"],
+        "teacher": Rule(
+            lambda name: isinstance(name, str | os.PathLike), "a model file or 'ready'"
+        ),
         "channels": Rule(
             lambda names: (
                 isinstance(names, tuple | list) and list(names) in ([SCENE], [COLOUR])
@@ -76,21 +80,8 @@ class Distilled(TrainedEstimator):
         ),
     }
 
-    @property
-    def one_class(self) -> bool:  # type: ignore[override]
-        """Whether it learns from bona fide faces alone, as without a teacher."""
-        return self.teacher is None
-
-    def check(self) -> None:
-        super().check()
-        if self.one_class and not (SCENE in self.channels and self.views):
-            raise PadError(
-                "Without a teacher, Distilled needs the channel scene and at least one "
-                "view. Give it uncropped captures, or name a teacher."
-            )
-
     def other_files(self) -> list[Path]:
-        return [] if self.teacher is None else [model_path(self.teacher)]
+        return [model_path(self.teacher)]
 
     def check_classes(self, labels: Sequence[Any] | np.ndarray) -> None:
         """Need no attack, since attacks are simulated."""
@@ -105,36 +96,25 @@ class Distilled(TrainedEstimator):
         )
 
     def learn(self, network: Any, data: TrainingSet) -> Losses:
-        size = data.faces[0].shape[1:]
-        model = None if self.teacher is None else self._load_teacher(self.teacher, size)
+        teacher = self._load_teacher(data.faces[0].shape[1:])
         how = (self.channels, self.views, self.random_state)
         views = Views(data.faces, data.labels, *how)
-        stored, families = keep_on_disk(views, self.verbose), views.families()
-        objective = (
-            self._distillation(network, model, stored)
-            if model
-            else FamilyObjective(network, torch.from_numpy(families))
-        )
+        stored = keep_on_disk(views, self.verbose)
+        objective = Distillation(network, *self._answers(teacher, stored))
+        own = teacher.thresholds_.get(teacher.deciding_head, {})
+        threshold = own.get("frame", teacher.network_.boundary)
+        network.boundary = float(objective.standardised(threshold))
         held = np.isin(views.sources, self.held_out(data.labels, data.subjects))
         running = (self.schedule(), self.runtime("training"), self.verbose)
         saving = (np.flatnonzero(held), data.checkpoint, data.log)
-        return train(objective, stored, families, *running, *saving)
+        return train(objective, stored, np.arange(len(views)), *running, *saving)
 
-    def _distillation(self, network: Any, model: Any, views: Rows) -> Distillation:
-        teacher, runtime = self._answers_of(model), self.runtime("training")
-        some = np.random.default_rng(self.random_state).permutation(len(views))
-        answers = map_batches(teacher, Selection(views, some[:_EXAMPLES]), runtime)
-        examples = torch.from_numpy(np.concatenate(list(answers)))
-        objective = Distillation(network, teacher, examples)
-        own = model.thresholds_.get(model.deciding_head, {})
-        margin = own.get("frame", model.network_.boundary) - objective.mean[0]
-        network.boundary = float(margin / objective.deviation[0])
-        return objective
-
-    def _load_teacher(self, name: Any, size: Sequence[int]) -> NeuralEstimator:
-        model = load_model(name)
+    def _load_teacher(self, size: Sequence[int]) -> NeuralEstimator:
+        model = load_model(self.teacher)
         if model.backbone != "dinov2-small":
-            raise PadError(f"{name} cannot be a teacher. Train one with a dino method.")
+            raise PadError(
+                f"{self.teacher} cannot be a teacher. Train one with a dino method."
+            )
         for head in model.heads:
             model.head = head
             if tuple(model.head_channels) == tuple(self.channels):
@@ -152,13 +132,11 @@ class Distilled(TrainedEstimator):
             )
         return model
 
-    def _answers_of(self, model: NeuralEstimator) -> Teacher:
-        network = inference_copy(model.network_, self.runtime("training"))
-        module, _ = model.scoring_module(network, self.channels)
-
-        def answers(pictures: Tensor) -> Tensor:
-            features = module.embed(pictures).float()
-            with full_precision(features):
-                return torch.cat([module.head(features), features], dim=1)
-
-        return answers
+    @torch.no_grad()
+    def _answers(self, teacher: NeuralEstimator, views: Rows) -> list[torch.Tensor]:
+        """Return its logits, for each family if it has those, and its embeddings."""
+        module, _ = teacher.scoring_module(teacher.network_, self.channels)
+        found = embed_all(module, views, self.runtime("training"), self.verbose)
+        head, embeddings = module.head.cpu(), torch.from_numpy(found)
+        has_families = isinstance(head, FamilyHead)
+        return [(head.linear if has_families else head)(embeddings), embeddings]

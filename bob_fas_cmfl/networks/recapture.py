@@ -1,12 +1,9 @@
 """Heads that know bona fide faces and simulated attacks."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from bob_fas_cmfl.networks.base import Objective, full_precision
 from bob_fas_cmfl.networks.densities import Nearness
 
 
@@ -51,18 +48,3 @@ def family_loss(logits: Tensor, families: Tensor, shares: Tensor) -> Tensor:
     weights = own / (2 * shares.to(logits.device).clamp_min(1e-9))
     losses = weights[:, :1] * softplus(-logits) + weights[:, 1:] * softplus(logits)
     return losses.sum(dim=1).mean()
-
-
-class FamilyObjective(Objective):
-    """Trains a whole network that ends in a :class:`FamilyHead`."""
-
-    def __init__(self, network: Any, families: Tensor) -> None:
-        super().__init__()
-        self.network = network
-        count = 1 + self.network.head.linear.out_features
-        self.shares = families.bincount(minlength=count) / len(families)
-
-    def forward(self, inputs: Tensor, labels: Tensor) -> Tensor:
-        features = self.network.embed(self.mirrored(inputs))
-        with full_precision(features):
-            return family_loss(self.network.head.linear(features), labels, self.shares)

@@ -9,6 +9,7 @@ from safetensors.torch import save_file
 from bob_fas_cmfl import (
     CMFL,
     Detector,
+    DinoCMFL,
     DinoOC,
     Distilled,
     PadError,
@@ -57,7 +58,7 @@ def test_the_network_is_timms(tmp_path):
 
 
 def test_it_learns_the_teachers_scores_and_comes_back_small(teacher, tmp_path):
-    model = student(teacher, views=0, epochs=12, batch_size=16)
+    model = student(teacher, views=0, epochs=12, batch_size=16, learning_rate=2e-3)
     model.fit(pictures(96, 1), np.ones(96))
     new = pictures(40, 2)
     scores = model.decision_function(new)
@@ -89,10 +90,12 @@ def test_an_unsuitable_teacher_is_explained(teacher, tmp_path):
         student(tmp_path / "cmfl.safetensors", channels=("rgb",)).fit(X, y)
 
 
-def test_without_a_teacher_it_never_reads_an_attack():
+def test_it_learns_from_a_teacher_with_several_branches(tmp_path):
     X, y = pictures(8, 0), np.arange(8) % 2
-    model = student(None, views=1, epochs=1)
-    expected = model.fit(X[y == 1]).decision_function(X)
-    assert np.array_equal(model.fit(X, y).decision_function(X), expected)
-    with pytest.raises(PadError, match="needs the channel scene"):
-        model.set_params(channels=("rgb",)).fit(X)
+    other = DinoCMFL(weights=None, epochs=1, views=0, verbose=False).fit(X, y)
+    save_model(other, path := tmp_path / "both.safetensors")
+    model = student(path, channels=("rgb",), views=0, epochs=6, batch_size=8)
+    assert model.fit(X, y).history_[-1] < model.history_[0]
+    # The teacher's boundary is 0, and the student's is that on its own scale.
+    scores = other.head_scores(X)["rgb"]
+    assert model.network_.boundary == pytest.approx(-scores.mean() / scores.std(), 1e-3)

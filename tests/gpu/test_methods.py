@@ -2,8 +2,11 @@
 
 import os
 import signal
+from functools import cache
 from importlib.metadata import entry_points
 from multiprocessing import get_context
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pytest
@@ -22,6 +25,7 @@ CLASSES = {
     for entry in entry_points(group="bob.pad.transformer")
     if entry.module.startswith("bob_fas_cmfl.estimators")
 }
+FOLDER = TemporaryDirectory()
 SMALL = {
     "weights": None,
     "epochs": 3,
@@ -30,15 +34,24 @@ SMALL = {
     "ascent_steps": 1,
     "layer_widths": (64, 16),
     "views": 1,
-    "teacher": None,
     "verbose": False,
     "precision": "float32",
     "device": DEVICE,
 }
 
 
+@cache
+def teacher_file():
+    teacher = small("dino-oc", channels=("scene",), device="cpu", epochs=0)
+    file = Path(FOLDER.name, "teacher.safetensors")
+    save_model(teacher.fit(*faces_for(teacher)), file)
+    return file
+
+
 def small(name, **changes):
     estimator = CLASSES[name].load()()
+    if name == "distilled":
+        estimator.teacher = teacher_file()
     if name == "dino-oc":
         estimator.channels = ("scene", "depth")
     known = {k: v for k, v in SMALL.items() if k in estimator.get_params()}
@@ -86,15 +99,6 @@ def test_the_first_loss_is_the_cpus(name):
     assert losses[0] == pytest.approx(losses[1], rel=1e-3)
 
 
-def test_a_student_learns_from_a_teacher(tmp_path):
-    X, y = faces_for(teacher := small("dino-oc", channels=("scene",)))
-    save_model(teacher.fit(X, y), file := tmp_path / "teacher.safetensors")
-    student = small("distilled", teacher=file, learning_rate=1e-3, epochs=6)
-    scores = student.fit(X, y).decision_function(X)
-    assert student.history_[-1] < student.history_[0]
-    assert np.array_equal(clone(student).fit(X, y).decision_function(X), scores)
-
-
 def train_until_killed(name, checkpoint):
     def log(losses):
         if len(losses["loss"]) == 3:
@@ -107,7 +111,12 @@ def train_until_killed(name, checkpoint):
 
 # The others are fitted at once on frozen features.
 @pytest.mark.parametrize(
-    "name", [n for n in CLASSES if hasattr(small(n), "epochs") and "dino" not in n]
+    "name",
+    [
+        n
+        for n, entry in CLASSES.items()
+        if hasattr(entry.load(), "epochs") and "dino" not in n
+    ],
 )
 def test_a_killed_training_goes_on_to_the_same_scores(name, tmp_path, capsys):
     checkpoint = tmp_path / "checkpoint"
