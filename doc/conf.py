@@ -14,9 +14,13 @@ html_show_copyright = False
 highlight_language = "console"
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
-napoleon_use_ivar = True
+# As plain text. napoleon's own handling garbles an entry for several attributes.
+napoleon_custom_sections = ["Attributes"]
 
 SECTION = re.compile(r"^Parameters\n-+\n(.*?)(?=^\w+\n-{3,}$|\Z)", re.M | re.S)
+ATTRIBUTES = re.compile(
+    SECTION.pattern.replace("Parameters", "Attributes"), SECTION.flags
+)
 ENTRY = re.compile(r"^(\S.*)\n((?:    .*\n?|\n)+)", re.M)
 
 
@@ -45,9 +49,23 @@ def describe_parameters(app, what, name, kind, options, lines):
     entries = [f"{'; '.join(map(term, own))}\n{text}" for text, own in groups.items()]
     docstring, fields = "\n".join(lines), "\n\n".join(entries) + "\n\n"
     if not SECTION.search(docstring):
-        docstring += "\n\nParameters\n----------\n"
+        before_notes = r"(?m)^(?=Notes$|Examples$)|\Z"
+        docstring = re.sub(before_notes, "\n\nParameters\n---\n", docstring, count=1)
     heading = ".. rubric:: Parameters\n\n"
     lines[:] = SECTION.sub(lambda _: heading + fields, docstring).splitlines()
+
+
+def describe_attributes(app, what, name, kind, options, lines):
+    """Write the attributes' names as code, so that they keep their last "_"."""
+
+    def listed(section):
+        entries = (
+            f"{', '.join(f'``{own}``' for own in names.split(', '))}\n{text}"
+            for names, text in ENTRY.findall(section[1] + "\n")
+        )
+        return "Attributes\n---\n" + "\n".join(entries)
+
+    lines[:] = ATTRIBUTES.sub(listed, "\n".join(lines)).splitlines()
 
 
 def shorten_signature(app, what, name, kind, options, signature, returns):
@@ -59,4 +77,5 @@ def shorten_signature(app, what, name, kind, options, signature, returns):
 def setup(app):
     """Run before napoleon, which reads the other sections."""
     app.connect("autodoc-process-docstring", describe_parameters, priority=400)
+    app.connect("autodoc-process-docstring", describe_attributes, priority=410)
     app.connect("autodoc-process-signature", shorten_signature)

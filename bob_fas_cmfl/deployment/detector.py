@@ -130,9 +130,10 @@ class Detector:
             model.thresholds_ = {**model.thresholds_, model.head: own}
 
     def score(self, *inputs: Any) -> list[Decision]:
-        """Judge each input, and each item of a list. :func:`score` describes them.
+        """Judge each input, and each item of a list.
 
-        It reads no manifest, so a file that a stranger has named leads to no other.
+        It takes the same inputs as :func:`bob_fas_cmfl.score`, except manifests. So a
+        file that a stranger has uploaded cannot make it open other files.
 
         Returns
         -------

@@ -64,10 +64,13 @@ class NeuralEstimator(
         further.
     random_state
         The seed of all randomness in training.
-    precision, device
-        ``"auto"``, ``"float32"`` or ``"bfloat16"``; ``"auto"``, ``"cpu"`` or
-        ``"cuda"``. Both can be changed after fitting. ``"auto"`` takes bfloat16 on
-        hardware that has it, where that was measured to decide alike.
+    precision
+        ``"float32"``, ``"bfloat16"`` or ``"auto"``. The last takes bfloat16 if the
+        hardware has it and the method was measured to give the same decisions with it.
+        It can be changed after fitting.
+    device
+        ``"cpu"``, ``"cuda"``, or ``"auto"`` for a GPU if one works. It can be changed
+        after fitting.
     verbose
         Whether training shows a progress bar.
 
@@ -390,7 +393,7 @@ class NeuralEstimator(
     def predict_proba(self, X: Rows) -> np.ndarray:
         """Return N x 2, for attack and bona fide, with one half at the threshold.
 
-        It is a sigmoid of the score, and no calibrated probability.
+        It is a sigmoid of the score, and not a calibrated probability.
         """
         margins = self._margins(X)
         return expit(np.column_stack([-margins, margins]))

@@ -36,8 +36,11 @@ class TrainedEstimator(NeuralEstimator):
 
     Parameters
     ----------
-    epochs, batch_size, learning_rate, weight_decay
-        Adam's schedule. The last epoch is kept.
+    epochs, batch_size
+        The number of passes over the training faces, and the faces in each step. The
+        weights of the last epoch are kept.
+    learning_rate, weight_decay
+        The settings of the Adam optimiser.
     held_out_share
         The share of the training subjects, up to half, that is not trained on, so that
         each epoch's loss on new people can be logged.

@@ -16,3 +16,4 @@ scores = pipeline.fit(X, y).decision_function(X)
 
 search = GridSearchCV(pipeline, {"cmfl__gamma": [0, 3]}, cv=GroupKFold(2))
 search.fit(X, y, groups=table.subject)
+print(scores, search.best_params_)
