@@ -23,11 +23,11 @@ def test_size_move_and_clear(run, tmp_path):
     kinds = [line.split()[0] for line in bob_pad("cache", out).output.splitlines()]
     assert kinds[:4] == ["crops", "models", "scores", "total"]
     bob_pad("cache", out, "--move", elsewhere)
-    assert "no training needed" in run().output
+    assert "no training is needed" in run().output
     (elsewhere / "notes.txt").touch()
     bob_pad("cache", elsewhere, "--clear")
     assert [f.name for f in elsewhere.rglob("*") if f.is_file()] == ["notes.txt"]
-    assert "no training needed" not in run().output
+    assert "no training is needed" not in run().output
 
 
 def test_a_flipped_bit_anywhere_is_noticed(run, tmp_path):
@@ -37,7 +37,7 @@ def test_a_flipped_bit_anywhere_is_noticed(run, tmp_path):
         content = bytearray(file.read_bytes())
         whole[file], content[-2] = content[-2], content[-2] ^ 64
         file.write_bytes(content)
-    assert "no training needed" not in run().output
+    assert "no training is needed" not in run().output
     assert read_scores(tmp_path / "out").equals(before)
     assert whole == {file: file.read_bytes()[-2] for file in whole}
 

@@ -87,7 +87,7 @@ def test_bad_captures_cost_their_own_rows_only(manifest, out):
     options = ["--allow-missing", *sets("classifier__head=rgb")]
     result = small_run(manifest, "cmfl", "-o", out, *options)
     assert read_scores(out).score.isna().sum() == 4
-    assert "no training needed" in result.stderr
+    assert "no training is needed" in result.stderr
 
 
 def test_bob_reads_files_in_which_a_whole_type_failed(manifest, out):

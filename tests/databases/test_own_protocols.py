@@ -77,7 +77,7 @@ def test_folds_test_every_capture_once(listed, count):
         ("LOO_prnt", "Did you mean 'print'"),
         ("LOO_camra=1", "Did you mean 'camera'"),
         ("fold6of5", "no fold 6 of 5"),
-        ("fold*of5", "Only a grid"),
+        ("fold*of5", "use a grid"),
         ("grandtest", "Choose from: default, LOO_ATTACK"),
     ],
 )

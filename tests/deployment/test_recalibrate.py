@@ -49,7 +49,7 @@ def test_only_the_thresholds_change(model, tmp_path):
     [
         (4, 4, [], "at least 20 usable"),
         (2, 10, [], "show 2 people"),
-        (1, 1, ["--bpcer", "5"], "as in 0.05 or 5%"),
+        (1, 1, ["--bpcer", "5"], "such as 0.05 or 5%"),
     ],
 )
 def test_too_little_is_refused(model, tmp_path, people, takes, options, message):

@@ -110,5 +110,5 @@ def test_what_is_too_large_or_no_picture_costs_only_its_row(detector, monkeypatc
     monkeypatch.setattr(uploads, "MAX_BYTES", 1000)
     found = detector.score(io.BytesIO(bytes(1001)), io.StringIO("x"), None, b"", PLANES)
     assert [own.score is None for own in found] == [True] * 4 + [False]
-    assert "past the limit" in found[0].reason
+    assert "larger than the limit" in found[0].reason
     assert "mode 'rb'" in found[1].reason

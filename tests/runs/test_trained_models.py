@@ -121,7 +121,7 @@ def test_training_goes_on_from_a_model_file(tmp_path, kind, options):
     )
     further = kind(weights=path, **options).fit(X, y)
     assert not np.allclose(further.decision_function(X), first.decision_function(X))
-    with pytest.raises(PadError, match="Use those to train it further"):
+    with pytest.raises(PadError, match="To train it further"):
         Mahalanobis(weights=path).fit(X, y)
 
 
