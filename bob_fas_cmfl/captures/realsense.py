@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from datetime import timedelta
 from functools import cached_property
 from itertools import islice
+from threading import Thread
 from time import monotonic
 from typing import Any
 
@@ -85,8 +87,13 @@ class RealSenseStream(Stream):
         # Playing in real time loses frames, so that is turned off before it starts.
         playback = config.resolve(pipeline).get_device().as_playback()
         playback.set_real_time(False)
+        # It would also play from the first sensor's start, and lose the other's frames.
+        playback.pause()
         profile = pipeline.start(config)
         try:
+            playback.seek(timedelta(0))
+            # This waits for the player, which waits until its frames are taken.
+            Thread(target=playback.resume).start()
             kinds = {stream.stream_type() for stream in profile.get_streams()}
             if library.stream.color not in kinds:
                 raise CaptureError(f"{self.path} has no colour; record that stream too")

@@ -301,7 +301,7 @@ def main(names):
     gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else None
     faces = "real" if inputs.has_real_faces() else "drawn"
     instructions = torch.backends.cpu.get_cpu_capability()
-    applies = {"gpu": gpu, "older-cpu": instructions == "AVX512"}
+    applies = {"gpu": gpu, "older-cpu": auto_precision("cpu", ()) == "bfloat16"}
     cores = f"{torch.get_num_threads()} {platform.machine()} cores ({instructions})"
     print(f"{cores}, {gpu or 'no GPU'}, torch {torch.__version__}, {faces} faces.")
     rows, start = [], perf_counter()

@@ -1,13 +1,16 @@
 """Files that hold their own depth."""
 
+import os
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 from bob_fas_cmfl import FaceAnnotator, open_capture
 from bob_fas_cmfl.captures.faces import crop
+from bob_fas_cmfl.captures.realsense import RealSenseStream
 from bob_fas_cmfl.deployment.inputs import list_inputs
 
 from helpers import shared
@@ -81,6 +84,16 @@ def test_a_recordings_frames_come_with_their_aligned_depth(recording, names_dept
     near = np.flatnonzero(frames[0].images["depth"][60] == 501)
     assert near.mean() == pytest.approx(79.5 + FOCAL_LENGTH * BASELINE / 0.501, abs=1)
     assert frames[0].pixel_size == pytest.approx(0.001 / FOCAL_LENGTH)
+
+
+def count_frames(path):
+    return RealSenseStream(path, "rgb").count()
+
+
+@pytest.mark.slow
+def test_a_busy_machine_loses_no_frame_of_a_recording(recording):
+    with ThreadPoolExecutor(4 * os.cpu_count()) as pool:
+        assert set(pool.map(count_frames, [recording] * 400)) == {40}
 
 
 def test_a_real_bag_is_read():

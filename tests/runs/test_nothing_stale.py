@@ -100,7 +100,9 @@ def test_a_cached_model_scores_anew_in_another_precision(
         result = bob_pad(
             "vanilla-pad", manifest, "hyp-oc", *sets(*small), "-o", tmp_path
         )
-        return list(read_scores(tmp_path).score), "no training is needed" in result.stderr
+        return list(
+            read_scores(tmp_path).score
+        ), "no training is needed" in result.stderr
 
     monkeypatch.setattr(runtime, "_has_bfloat16", lambda _: True)
     exact, _ = scores("float32")
