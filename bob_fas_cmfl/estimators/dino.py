@@ -12,14 +12,14 @@ from torch import Tensor, nn
 from bob_fas_cmfl.channels import COLOUR, DEPTH, PLANES, SCENE, count_planes
 from bob_fas_cmfl.estimators.cross_modal import CrossModalEstimator
 from bob_fas_cmfl.estimators.inputs import TrainingSet
-from bob_fas_cmfl.estimators.shallow import fit_gaussians
 from bob_fas_cmfl.estimators.trained import JOINT, TrainedEstimator, channel_names
 from bob_fas_cmfl.networks.base import Network, Objective, SingleHeadNetwork
 from bob_fas_cmfl.networks.depth import SHAPE_SIDE, ColourAndDepth, shape_loss
-from bob_fas_cmfl.networks.dinov2 import TOKEN_WIDTH, Dinov2, SceneDinov2
+from bob_fas_cmfl.networks.dinov2 import Dinov2, SceneDinov2
 from bob_fas_cmfl.networks.multi_stream import MultiStreamNetwork
 from bob_fas_cmfl.networks.objectives import HeadObjective, least_squares
 from bob_fas_cmfl.networks.recapture import FamilyHead, RecaptureHead, family_loss
+from bob_fas_cmfl.networks.vision_transformer import TOKEN_WIDTH
 from bob_fas_cmfl.networks.weights import Weights
 from bob_fas_cmfl.parameters import NOT_NEGATIVE, Rule, one_of, whole
 from bob_fas_cmfl.simulation.attacks import FAMILIES
@@ -171,6 +171,7 @@ class DinoOC(DinoEstimator):
             views, labels = depth_views(data.faces, *how)
             objective = HeadObjective(shape, shape.forward, shape_loss)
             runtime = Runtime.choose(self.device, "float32")
+            shape.to(runtime.device)  # The objective moves no batch statistics.
             train(objective, views, labels, _DEPTH_SCHEDULE, runtime, self.verbose)
         return history
 
@@ -181,6 +182,9 @@ class DinoOC(DinoEstimator):
         self, network: Any, features: np.ndarray, views: Views
     ) -> tuple[Objective, np.ndarray]:
         if SCENE not in self.channels:
+            # Late, since scoring should not wait for scikit-learn's mixtures.
+            from bob_fas_cmfl.estimators.shallow import fit_gaussians
+
             bona_fide = features[views.labels == 1, :TOKEN_WIDTH].astype(np.float64)
             fit_gaussians(network.head.density, bona_fide, 1, _NOVELTY_RIDGE, 0)
             return super().prepare_heads(network, features, views)

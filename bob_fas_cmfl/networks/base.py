@@ -8,6 +8,9 @@ from torch import Tensor, nn
 
 from bob_fas_cmfl.networks.tensor_files import TensorFile
 
+#: The mean and the deviation of ImageNet's colours, on the scale of 0 to 1.
+IMAGENET_STATISTICS = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
 
 class Network(nn.Module, ABC):
     """Maps ``uint8`` faces, N x C x H x W, to embeddings and scores."""

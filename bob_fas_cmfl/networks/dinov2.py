@@ -2,26 +2,25 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
-from typing import Any
 
-import timm
 import torch
-from timm.layers import PatchEmbed
-from timm.models.vision_transformer import checkpoint_filter_fn
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, layer_norm
 
-from bob_fas_cmfl.networks.base import Encoder, InputScaling, full_precision
+from bob_fas_cmfl.networks.base import IMAGENET_STATISTICS, Encoder, InputScaling
 from bob_fas_cmfl.networks.folded import in_chunks
 from bob_fas_cmfl.networks.tensor_files import State, TensorFile
+from bob_fas_cmfl.networks.vision_transformer import (
+    PATCH,
+    TOKEN_WIDTH,
+    VisionTransformer,
+)
 from bob_fas_cmfl.networks.weights import DINOV2_LICENCE
 
-TOKEN_WIDTH = 384
 # Counted from 0. Earlier class tokens carry the camera's signature.
 _CLASS_BLOCKS = (8, 9, 10, 11)
 _TEXTURE_BLOCK = 3
 _SCENE_BLOCKS = (9, 10, 11)
-_PATCH = 14
 _MIN_DEVIATION = 1e-4
 # From the names in Hugging Face's file to timm's.
 _RENAMED = {
@@ -36,14 +35,6 @@ _RENAMED = {
 }
 
 
-class _PatchEmbed(PatchEmbed):
-    """Stays in float32, since rounding the pixels would be the largest error."""
-
-    def forward(self, images: Tensor) -> Tensor:
-        with full_precision(images):
-            return super().forward(images)
-
-
 class Dinov2(Encoder):
     """Gives the last four blocks' class tokens, and how the fourth's patches vary.
 
@@ -56,16 +47,8 @@ class Dinov2(Encoder):
 
     def __init__(self, size: tuple[int, int]) -> None:
         super().__init__()
-        # With DINOv2's own starting scale of 1e-5, a random network would see nothing.
-        self.model: Any = timm.create_model(
-            "vit_small_patch14_dinov2",
-            img_size=size,
-            init_values=1.0,
-            embed_layer=_PatchEmbed,
-        ).requires_grad_(False)
-        del self.model.norm
-        published: Any = self.model.pretrained_cfg
-        self.scaling = InputScaling.from_unit_range(published["mean"], published["std"])
+        self.model = VisionTransformer(size).requires_grad_(False)
+        self.scaling = InputScaling.from_unit_range(*IMAGENET_STATISTICS)
         self.register_buffer("mean", torch.zeros(self.width))
         self.register_buffer("deviation", torch.ones(self.width))
 
@@ -83,20 +66,11 @@ class Dinov2(Encoder):
         self, images: Tensor, blocks: Sequence[int]
     ) -> list[tuple[Tensor, Tensor]]:
         """Return the normalised patch tokens and class token after each block."""
-        outputs = self.model.forward_intermediates(
-            self.scaling(images),
-            list(blocks),
-            return_prefix_tokens=True,
-            output_fmt="NLC",
-            intermediates_only=True,
+        outputs = enumerate(self.model.after_each_block(self.scaling(images)))
+        normalised = (
+            layer_norm(own, [TOKEN_WIDTH]) for n, own in outputs if n in blocks
         )
-        return [
-            (
-                layer_norm(patches, [TOKEN_WIDTH]),
-                layer_norm(prefix[:, 0], [TOKEN_WIDTH]),
-            )
-            for patches, prefix in outputs
-        ]
+        return [(own[:, 1:], own[:, 0]) for own in normalised]
 
     def standardise(self, features: Tensor) -> None:
         """Give these features, in place, and all later ones mean 0 and variance 1."""
@@ -110,7 +84,10 @@ class Dinov2(Encoder):
 
     def load_pretrained(self, file: TensorFile) -> str:
         """Load Hugging Face's file, timm's, or Meta's own."""
-        file.fill(self.model, checkpoint_filter_fn(_renamed(file.state), self.model))
+        state = _renamed(file.state)
+        if "pos_embed" in state:
+            state["pos_embed"] = self.model.resized_positions(state["pos_embed"])
+        file.fill(self.model, state)
         return DINOV2_LICENCE
 
 
@@ -122,7 +99,7 @@ class SceneDinov2(Dinov2):
     def pooled(self, images: Tensor) -> Tensor:
         colour, box = images.split([3, 1], dim=1)
         # The small addition makes a scene without a box count as a whole.
-        shares = avg_pool2d(box.float(), _PATCH).flatten(1)[..., None] + 1e-3
+        shares = avg_pool2d(box.float(), PATCH).flatten(1)[..., None] + 1e-3
         weights = shares / shares.sum(dim=1, keepdim=True)
         features = [
             feature

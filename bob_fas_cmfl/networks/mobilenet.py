@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn.functional import hardsigmoid, hardswish, linear
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from bob_fas_cmfl.networks.base import Encoder, InputScaling, widen
+from bob_fas_cmfl.networks.base import IMAGENET_STATISTICS, Encoder, InputScaling, widen
 from bob_fas_cmfl.networks.folded import compact
 from bob_fas_cmfl.networks.tensor_files import TensorFile
 from bob_fas_cmfl.networks.weights import MOBILENET_LICENCE
@@ -91,9 +91,7 @@ class MobileNet(Encoder):
 
     def __init__(self) -> None:
         super().__init__()
-        self.scaling = InputScaling.from_unit_range(
-            (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-        )
+        self.scaling = InputScaling.from_unit_range(*IMAGENET_STATISTICS)
         stem = _convolution(3, _STEM_WIDTH, 3, stride=2)
         self.model: Any = _unit(("conv_stem", "bn1"), stem)
         self.model.blocks, width = nn.Sequential(), _STEM_WIDTH

@@ -19,11 +19,12 @@ def cut_scene(colour: np.ndarray, box: np.ndarray, size: int) -> np.ndarray:
     top, left = start = (
         (corners.mean(axis=0) - side / 2).clip(0, frame - side).round().astype(int)
     )
-    scene = np.zeros((size, size, 4), np.uint8)
     square = colour[top : top + side, left : left + side]
     # Averaging over areas keeps a screen's pixels from turning into false moiré.
     method = cv2.INTER_AREA if side > size else cv2.INTER_LINEAR
-    scene[..., :3] = cv2.resize(square, (size, size), interpolation=method)
+    resized = cv2.resize(square, (size, size), interpolation=method)
+    scene = cv2.cvtColor(resized, cv2.COLOR_RGB2RGBA)  # Far faster than NumPy's copy.
+    scene[..., 3] = 0
     (y0, x0), (y1, x1) = (
         ((corners - start) * size / side).round().clip(0, size).astype(int)
     )

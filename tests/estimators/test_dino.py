@@ -3,6 +3,7 @@ import json
 import h5py
 import numpy as np
 import pytest
+import timm
 import torch
 from clapper.config import load
 from safetensors.torch import save_file
@@ -10,6 +11,7 @@ from scipy.spatial.distance import mahalanobis
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
 from sklearn.metrics import log_loss
+from timm.models.vision_transformer import checkpoint_filter_fn
 from torch.nn.functional import conv2d, gelu, layer_norm, linear
 
 from bob_fas_cmfl import (
@@ -23,7 +25,9 @@ from bob_fas_cmfl import (
 )
 from bob_fas_cmfl.captures.containers import CropFile, Crops
 from bob_fas_cmfl.evaluation.rates import criterion_from_simulation
+from bob_fas_cmfl.networks.dinov2 import Dinov2
 from bob_fas_cmfl.networks.recapture import family_loss
+from bob_fas_cmfl.networks.tensor_files import TensorFile
 from bob_fas_cmfl.simulation.views import Views
 from bob_fas_cmfl.training import batches
 from bob_fas_cmfl.training.runtime import Runtime
@@ -97,6 +101,20 @@ def plain_tokens(state, faces):
         )
         x = x + state[f"{block}.layer_scale2.lambda1"] * mixed
         yield layer_norm(x, [384])
+
+
+@pytest.mark.parametrize("size", [(42, 42), (70, 100)])
+def test_the_transformer_is_timms(size, tmp_path):
+    def timms(**options):
+        return timm.create_model("vit_small_patch14_dinov2", init_values=0.5, **options)
+
+    save_file(state := timms().state_dict(), tmp_path / "timm.safetensors")
+    theirs, ours = timms(img_size=size), Dinov2(size)
+    theirs.load_state_dict(checkpoint_filter_fn(state, theirs))
+    ours.load_pretrained(TensorFile.read(tmp_path / "timm.safetensors"))
+    images = torch.randn(2, 3, *size)
+    *_, last = ours.model.after_each_block(images)
+    torch.testing.assert_close(theirs.norm(last), theirs.forward_features(images))
 
 
 def test_the_published_layout_gives_a_plain_transformers_features(tmp_path):
