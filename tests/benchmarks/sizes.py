@@ -19,15 +19,19 @@ import pillow_heif
 import psutil
 from clapper.config import load
 from PIL import Image
+from realsense_files import write_recording
 
 from bob_fas_cmfl import CMFL, Detector, open_capture, save_model
+from bob_fas_cmfl.databases.leaks import near_equal
+from bob_fas_cmfl.simulation.views import Views
+from bob_fas_cmfl.training.batches import keep_on_disk
 
 from benchmarks import inputs
 from benchmarks.run import measure
 from helpers import sets, write_video
 from score_sets import write_run
 
-SECTIONS = "run report score methods readers large grid memory".split()  # noqa: SIM905
+SECTIONS = "run report score methods readers large growth grid memory".split()  # noqa: SIM905
 
 
 def timed(name, *arguments, **environment):
@@ -179,6 +183,34 @@ def large(folder):
     for path in sorted(folder.iterdir()):
         seconds = median_seconds(partial(detector.score, path), 1)
         print(f"{path.name}: {seconds:.2f} s", flush=True)
+
+
+def growth(folder):
+    """Time three jobs on an input, and on one that is ten times as large."""
+    rng = np.random.default_rng(0)
+    for count in (20_000, 200_000):
+        frames = [(str(number), rng.bytes(256)) for number in range(count)]
+        groups = {"train": frames[::2], "eval": frames[1::2]}
+        seconds = median_seconds(partial(near_equal, groups), 1)
+        print(f"Duplicates among {count} frames: {seconds:.1f} s", flush=True)
+
+    inputs.write_faces(folder / "faces.npy", 8)
+    scenes = np.load(folder / "faces.npy")
+    scenes[:, 3] = np.pad(np.full((84, 84), 255), 70)
+    for copies in (4, 40):
+        views = Views(scenes, np.ones(8, int), ["scene"], copies, 0)
+        seconds = median_seconds(partial(keep_on_disk, views, False), 1)
+        print(f"{len(views)} simulated views: {seconds:.1f} s", flush=True)
+
+    colour, depth = (
+        inputs.filmed(np.ascontiguousarray(image), (480, 640), 0)
+        for image in inputs.portraits(1)[0]
+    )
+    for count in (60, 600):
+        path = write_recording(
+            folder / f"{count}.db3", [colour] * count, [depth] * count
+        )
+        timed(f"A RealSense recording of {count} frames", "score", "ready-small", path)
 
 
 def grid(folder):

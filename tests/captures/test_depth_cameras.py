@@ -2,11 +2,11 @@
 
 import os
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from realsense_files import BASELINE, FOCAL_LENGTH, write_recording
 
 from bob_fas_cmfl import FaceAnnotator, open_capture
 from bob_fas_cmfl.captures.faces import crop
@@ -15,63 +15,13 @@ from bob_fas_cmfl.deployment.inputs import list_inputs
 
 from helpers import shared
 
-FOCAL_LENGTH, BASELINE = 150, 0.02
-
-
-def record(path, colours, depths):
-    """Record a RealSense camera that exists in software."""
-    rs = pytest.importorskip("pyrealsense2")
-    device, sensors, (height, width) = rs.software_device(), [], depths[0].shape
-    kinds = [(rs.stream.depth, rs.format.z16, 2), (rs.stream.color, rs.format.rgb8, 3)]
-    for number, (kind, layout, size) in enumerate(kinds):
-        lens, stream = rs.intrinsics(), rs.video_stream()
-        lens.width, lens.height, lens.ppx, lens.ppy = (
-            width,
-            height,
-            width / 2,
-            height / 2,
-        )
-        lens.fx = lens.fy = FOCAL_LENGTH
-        stream.type, stream.fmt, stream.bpp, stream.uid = kind, layout, size, number
-        stream.width, stream.height, stream.fps, stream.intrinsics = (
-            width,
-            height,
-            30,
-            lens,
-        )
-        sensor = device.add_sensor(kind.name)
-        sensors.append((sensor, sensor.add_video_stream(stream, True), size))
-    sensors[0][0].add_read_only_option(rs.option.depth_units, 0.001)
-    move = rs.extrinsics()
-    move.rotation, move.translation = np.eye(3).ravel().tolist(), [BASELINE, 0, 0]
-    sensors[0][1].register_extrinsics_to(sensors[1][1], move)
-    recorder, queue = rs.recorder(str(path), device), rs.frame_queue(9)
-    for sensor, profile, _ in sensors:
-        sensor.open(profile)
-        sensor.start(queue)
-    for number, pair in enumerate(zip(depths, colours, strict=True)):
-        for (sensor, profile, size), pixels in zip(sensors, pair, strict=True):
-            frame = rs.software_video_frame()
-            frame.pixels, frame.bpp, frame.stride = pixels, size, width * size
-            frame.timestamp, frame.frame_number = number * 1000 / 30, number + 1
-            frame.domain, frame.depth_units = rs.timestamp_domain.hardware_clock, 0.001
-            frame.profile = profile.as_video_stream_profile()
-            sensor.on_video_frame(frame)
-            queue.wait_for_frame()
-        time.sleep(0.01)
-    for sensor, _, _ in sensors:
-        sensor.stop()
-        sensor.close()
-    del recorder
-    return path
-
 
 @pytest.fixture
 def recording(tmp_path):
     depths = np.full((40, 120, 160), 1000, np.uint16)
     depths[:, 40:80, 60:100] = 500 + np.arange(40)[:, None, None]
     colours = [np.full((120, 160, 3), number, np.uint8) for number in range(40)]
-    return record(tmp_path / "door.db3", colours, depths)
+    return write_recording(tmp_path / "door.db3", colours, depths)
 
 
 @pytest.mark.parametrize("names_depth", [False, True])
