@@ -3,6 +3,8 @@ PYTHON ?= $(shell for p in python3.12 python3.11; do $$p -c '' 2>/dev/null && ec
 BIN := .venv/bin
 READY := .venv/installed
 TESTED = requirements/$(shell $(PYTHON) -c 'import sys; print("python%d.%d" % sys.version_info[:2])').txt
+INSTALL := $(BIN)/pip install --no-compile --no-deps
+CUDA := ^(nvidia|cuda|triton)
 
 .PHONY: install requirements pictures demo ready ready-small test test-slow test-clusters test-gpu test-installs bench bench-sizes lint doc
 
@@ -11,7 +13,9 @@ install: $(READY)
 $(READY): pyproject.toml setup.py $(wildcard requirements/*.txt)
 	@test -n "$(PYTHON)" || { echo "Bob needs Python 3.12 or 3.11. Install one; see doc/install.rst."; exit 1; }
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --no-compile --no-deps --requirement $(TESTED) --editable .
+	@# pip unpacks on one core, so the CUDA libraries get a pip of their own.
+	grep -E '$(CUDA)' $(TESTED) > .venv/cuda.txt; grep -Ev '$(CUDA)' $(TESTED) > .venv/rest.txt
+	$(INSTALL) -r .venv/cuda.txt & $(INSTALL) -r .venv/rest.txt --editable . && wait $$!
 	@# This uses every core, which pip does not. A few files are not meant to compile.
 	$(BIN)/python -m compileall -qq -j0 .venv/lib || true
 	touch $@

@@ -57,7 +57,8 @@ def write_photos(folder, count):
     folder.mkdir()
     rows = [["filename", "subject", "attack_type"]]
     for number, (colour, _) in enumerate(portraits(count)):
-        photo = colour if number % 2 else as_attack(colour)
+        photo = colour.copy() if number % 2 else as_attack(colour)
+        photo[0, 0, :2] = divmod(number, 256)  # Equal files would be refused.
         cv2.imwrite(str(folder / f"{number}.png"), photo[..., ::-1])
         rows.append([f"{number}.png", number // 4, "" if number % 2 else "simulated"])
     return write_rows(folder / "photos.csv", rows)

@@ -221,13 +221,10 @@ def start_up(folder):
     yield ["Added to the start of bob", "", f"{max(added):.2f} s"]
 
 
-def seconds_of(command, repeats=1):
-    times = []
-    for _ in range(repeats):
-        start = perf_counter()
-        run(command)
-        times.append(perf_counter() - start)
-    return np.median(times)
+def seconds_of(command):
+    start = perf_counter()
+    run(command)
+    return perf_counter() - start
 
 
 def decisions(folder):
@@ -242,16 +239,20 @@ def decisions(folder):
                 theirs, ratio = f"{1000 * peer:.1f} ms", f"{peer / seconds:.2f}x"
             yield [f"{name}, {task}", theirs, f"{1000 * seconds:.1f} ms", "", ratio]
     photo = folder / "0.jpg"
-    floors = {
-        "import torch": seconds_of([sys.executable, "-c", "import torch"], 3),
-        "bob pad --help": seconds_of([*BOB, "--help"], 3),
+    python = "import bob_fas_cmfl as b; b.score({!r}, {!r})".format
+    models = ("ready-small", "ready")
+    commands = {
+        "import torch": [
+            [sys.executable, "-c", code]
+            for code in ("import torch", *(python(m, str(photo)) for m in models))
+        ],
+        "bob pad --help": [[*BOB, "--help"], *([*BOB, "score", m, photo] for m in models)],
     }
-    for model in ("ready-small", "ready"):
-        code = f"import bob_fas_cmfl as b; b.score({model!r}, {str(photo)!r})"
-        commands = [sys.executable, "-c", code], [*BOB, "score", model, photo]
-        for (floor, least), command in zip(floors.items(), commands, strict=True):
-            own = seconds_of(command, 3)
-            cells = [f"{least:.1f} s", f"{own:.1f} s", f"{own / least:.2f} times"]
+    for floor, own in commands.items():
+        # They take turns, and the best of three counts, since machines vary in speed.
+        least, *times = np.min([list(map(seconds_of, own)) for _ in range(3)], axis=0)
+        for model, seconds in zip(models, times, strict=True):
+            cells = [f"{least:.1f} s", f"{seconds:.1f} s", f"{seconds / least:.2f} times"]
             yield [f"{model}, first decision against {floor}", *cells]
 
 
