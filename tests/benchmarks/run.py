@@ -246,13 +246,20 @@ def decisions(folder):
             [sys.executable, "-c", code]
             for code in ("import torch", *(python(m, str(photo)) for m in models))
         ],
-        "bob pad --help": [[*BOB, "--help"], *([*BOB, "score", m, photo] for m in models)],
+        "bob pad --help": [
+            [*BOB, "--help"],
+            *([*BOB, "score", m, photo] for m in models),
+        ],
     }
     for floor, own in commands.items():
         # They take turns, and the best of three counts, since machines vary in speed.
         least, *times = np.min([list(map(seconds_of, own)) for _ in range(3)], axis=0)
         for model, seconds in zip(models, times, strict=True):
-            cells = [f"{least:.1f} s", f"{seconds:.1f} s", f"{seconds / least:.2f} times"]
+            cells = [
+                f"{least:.1f} s",
+                f"{seconds:.1f} s",
+                f"{seconds / least:.2f} times",
+            ]
             yield [f"{model}, first decision against {floor}", *cells]
 
 
