@@ -44,8 +44,8 @@ def run(command, **environment):
 
 
 def measure(stage, side, repeats=4, environment=(), tf32=False, **arguments):
-    # Importing the package's networks would give the baseline its huge pages too.
-    pages = {"THP_MEM_ALLOC_ENABLE": "0"} if side == "plain" else {}
+    # Our commands ask for huge pages, and the authors' code does not.
+    pages = {"THP_MEM_ALLOC_ENABLE": str(int(side == "ours"))}
     job = {"stage": stage, "side": side, "repeats": repeats, "arguments": arguments}
     job = json.dumps({**job, "tf32": tf32}, default=str)
     command = [sys.executable, "-m", "benchmarks.stages", job]
