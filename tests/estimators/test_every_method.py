@@ -22,7 +22,7 @@ METHODS = [
 # Three repeat another's class. The others are heavy, and have smaller tests elsewhere.
 SLOW = {"cmfl-reference", "hyp-oc-reference", "rgbd-mh-bce"}
 SLOW |= {"mc-resnet-dlas", "mccnn-occl-gmm", "oc-gmm", "mc-pixbis", "cmfl"}
-SLOW |= {"ad-fpad", "oc-cnn", "drocc", "mahalanobis", "svdd"}
+SLOW |= {"ad-fpad", "oc-cnn", "drocc", "mahalanobis", "svdd", "dino-oc"}
 
 
 @pytest.fixture(scope="module")
