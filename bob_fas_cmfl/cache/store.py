@@ -81,11 +81,9 @@ class Cache:
             for face in faces
         ]
 
-    def remember(
-        self, kind: str, key: str, compute: Callable[[], Columns], group: str = ""
-    ) -> Columns:
-        """Return an entry's arrays, computing them if it is absent or damaged."""
-        if saved := read_checksummed(path := self.path(kind, key, group)):
+    def scores(self, model: str, key: str, compute: Callable[[], Columns]) -> Columns:
+        """Return a model's scores, computing them if they are absent or damaged."""
+        if saved := read_checksummed(path := self.path("scores", key, model)):
             return saved[0]
         write_checksummed(path, arrays := compute(), is_cheap=True)
         return arrays

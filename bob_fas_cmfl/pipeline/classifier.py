@@ -255,7 +255,7 @@ class Classifier:
         how = (code_key(Classifier), self.runtimes["scoring"], self.network.head)
         pixels = FaceArray(faces, self.channels).digests()
         key = digest(self.model.checksum, how, method, pixels)
-        return self.model.cache.remember("scores", key, compute, self.model.key)
+        return self.model.cache.scores(self.model.key, key, compute)
 
     def _columns(self, faces: Sequence[Face], method: str) -> Columns:
         self.load()
