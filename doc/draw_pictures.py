@@ -1,7 +1,12 @@
 """Draws the manual's diagrams into this folder. They show drawn faces only."""
 
+import subprocess
+import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import cv2
+import numpy as np
 from matplotlib.figure import Figure
 from sklearn.pipeline import make_pipeline
 
@@ -91,3 +96,24 @@ for axes, (title, picture) in zip(figure.subplots(1, 4), pictures.items(), stric
     axes.set_title(title, fontsize=10)
     axes.axis("off")
 figure.savefig(HERE / "channels.png", dpi=100)
+
+
+def in_a_room(colour, shirt):
+    """Return a drawn face on shoulders, with enough wall around it for a scene."""
+    side = len(colour)
+    photo = np.empty((2 * side, 2 * side, 3), np.uint8)
+    photo[:] = wall = np.median(colour[:4, :4], axis=(0, 1))
+    shoulders = (side, 2 * side), (7 * side // 10, 13 * side // 20)
+    cv2.ellipse(photo, *shoulders, 0, 0, 360, shirt, cv2.FILLED, cv2.LINE_AA)
+    is_head = np.abs(colour - wall).max(axis=2) > 12
+    photo[side // 2 :, side // 2 :][:side, :side][is_head] = colour[is_head]
+    return photo
+
+
+with TemporaryDirectory() as folder:
+    photos = [f"{folder}/victim.png", f"{folder}/attacker.png"]
+    shirts = (170, 50, 60), (50, 90, 150)
+    for path, frame, shirt in zip(photos, frames, shirts, strict=True):
+        cv2.imwrite(path, in_a_room(frame["rgb"], shirt)[..., ::-1])
+    program = [sys.executable, HERE / "examples" / "draw_attacks.py"]
+    subprocess.run([*program, *photos, HERE / "attacks.jpg"], check=True)
