@@ -66,8 +66,9 @@ class ClassFolders(Manifest):
     def _class_of(self, name: str) -> str:
         if labels.fold(name) in labels.GROUPS:
             raise PadError(
-                f"{self.path / name} seems to be a group, not a class. Give the eval "
-                "folder as the database, and the training folder with --train-on."
+                f"{self.path / name} seems to be a group, not a class. Give one "
+                "group's folder at a time. A run takes the folder for training with "
+                "--train-on."
             )
         try:
             return labels.attack_type(name)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from bob_fas_cmfl import Manifest
+from bob_fas_cmfl import Manifest, PadError
 from bob_fas_cmfl.databases.rows import read_manifest
 from bob_fas_cmfl.util import tables
 
@@ -396,3 +396,10 @@ def test_the_awkward_files_have_six_attacks(name):
 def test_the_awkward_files_are_refused(name, message):
     with pytest.raises(ValueError, match=message):
         read_manifest(shared(f"data/awkward/{name}"), optional=["attack_type"])
+
+
+def test_a_python_user_is_told_of_parameters_and_not_of_flags(manifest):
+    (manifest.parent / "0-0.png").unlink()
+    remedy = "Check the parameter directory, or add allow_missing=True to run"
+    with pytest.raises(PadError, match=remedy):
+        Manifest(manifest).fit_samples()
