@@ -169,9 +169,8 @@ class DinoOC(DinoEstimator):
         if count := _DEPTH_VIEWS_AN_EPOCH * self.epochs:
             how = (self.channels, count, SHAPE_SIDE, self.random_state)
             views, labels = depth_views(data.faces, *how)
-            objective = HeadObjective(shape, shape.forward, shape_loss)
+            objective = HeadObjective(shape, shape, shape_loss)
             runtime = Runtime.choose(self.device, "float32")
-            shape.to(runtime.device)  # The objective moves no batch statistics.
             train(objective, views, labels, _DEPTH_SCHEDULE, runtime, self.verbose)
         return history
 

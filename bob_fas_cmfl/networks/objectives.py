@@ -34,7 +34,11 @@ class MirroredObjective(Objective):
 
 
 class HeadObjective(Objective):
-    """Trains what is not frozen on embeddings, which ``heads`` turn into logits."""
+    """Trains what is not frozen on embeddings, which ``heads`` turn into logits.
+
+    Heads that have batch statistics must be given as a module, so that these follow the
+    objective to its device.
+    """
 
     def __init__(
         self, network: Network, heads: Callable[[Tensor], Tensor], loss: Loss
