@@ -22,7 +22,7 @@ _REFERENCE_WHITE = 203
 _KNEE = 0.75
 # Linear light is looked up in this many steps for each reference white.
 _STEPS = 2**14
-_BAND_ROWS = 64
+_BAND_ROWS = 8
 
 
 def needs_conversion(transfer: int, primaries: int) -> bool:
@@ -38,7 +38,8 @@ def to_srgb(signal: np.ndarray, transfer: int, primaries: int) -> np.ndarray:
     shown = np.empty(signal.shape, np.uint8)
     for top in range(0, len(signal), _BAND_ROWS):  # A band fits the processor's cache.
         band = slice(top, top + _BAND_ROWS)
-        light = cv2.transform(to_light.take(signal[band]), matrix)
+        # Clipping changes no index here, but is faster than checking them.
+        light = cv2.transform(to_light.take(signal[band], mode="clip"), matrix)
         from_light.take(light.astype(np.int32), mode="clip", out=shown[band])
     return shown
 

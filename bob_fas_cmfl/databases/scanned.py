@@ -50,8 +50,7 @@ class ScannedDatabase(PadDatabase):
         root = self.directory or self.configured_directory()
         if root is None or not Path(root).expanduser().is_dir():
             cause = f"{root} does not exist" if root else "is not set"
-            option = as_typed("directory")
-            option += f" {self.name}=PATH" * option.startswith("--")
+            option = as_typed("directory", metavar=f"{self.name}=PATH")
             raise PadError(
                 f"The directory of {self.name} {cause}. Give it with {option}, or "
                 f"store it:\n  bob config set bob.db.{self.name}.directory PATH"

@@ -83,13 +83,13 @@ class DinoEstimator(TrainedEstimator):
         for encoder, part in zip(encoders, own, strict=True):
             if not data.continues:  # Trained heads are used to their own scaling.
                 encoder.standardise(part)
-        held = self.held_out(data.labels, data.subjects)
-        views_held = np.flatnonzero(np.isin(views.sources, held))
-        schedule, on = self.schedule(), Runtime.choose(self.device, "float32")
+        # The checkpoint holds the features. Training the heads again takes seconds.
+        data = replace(data, checkpoint=None)
+        exact = Runtime.choose(self.device, "float32")
         with as_changes(network, from_zero=not data.continues):
             objective, labels = self.prepare_heads(network, features, views)
-            how = (schedule, on, self.verbose, views_held, None, data.log)
-            return train(objective, features, labels, *how)
+            sources = views.sources
+            return self.minimise(objective, features, labels, data, sources, exact)
 
     def prepare_heads(
         self, network: Any, features: np.ndarray, views: Views

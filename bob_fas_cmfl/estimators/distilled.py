@@ -25,7 +25,7 @@ from bob_fas_cmfl.parameters import Rule, one_of, whole
 from bob_fas_cmfl.simulation.attacks import FAMILIES
 from bob_fas_cmfl.simulation.views import Views
 from bob_fas_cmfl.training.batches import Rows, embed_all, keep_on_disk
-from bob_fas_cmfl.training.loop import Losses, Schedule, train
+from bob_fas_cmfl.training.loop import Losses, Schedule
 
 # A whole network needs more simulated attacks than a linear head. These take 20 GB.
 _MAX_SIMULATED = 100_000
@@ -107,10 +107,8 @@ class Distilled(TrainedEstimator):
         own = teacher.thresholds_.get(teacher.deciding_head, {})
         threshold = own.get("frame", teacher.network_.boundary)
         network.boundary = float(objective.standardised(threshold))
-        held = np.isin(views.sources, self.held_out(data.labels, data.subjects))
-        running = (self.schedule(), self.runtime("training"), self.verbose)
-        saving = (np.flatnonzero(held), data.checkpoint, data.log)
-        return train(objective, stored, np.arange(len(views)), *running, *saving)
+        numbers = np.arange(len(views))
+        return self.minimise(objective, stored, numbers, data, views.sources)
 
     def _load_teacher(self, size: Sequence[int]) -> NeuralEstimator:
         model = load_model(self.teacher)

@@ -13,7 +13,9 @@ from bob_fas_cmfl.estimators.base import NeuralEstimator
 from bob_fas_cmfl.estimators.inputs import TrainingSet
 from bob_fas_cmfl.networks.base import Objective
 from bob_fas_cmfl.parameters import FRACTION, NOT_NEGATIVE, POSITIVE, Rule, whole
+from bob_fas_cmfl.training.batches import Rows
 from bob_fas_cmfl.training.loop import Losses, Schedule, train
+from bob_fas_cmfl.training.runtime import Runtime
 
 JOINT = "joint"
 
@@ -81,17 +83,27 @@ class TrainedEstimator(NeuralEstimator):
         return not self.frozen_ and (self.epochs > 0 or not self.starts_trained())
 
     def learn(self, network: Any, data: TrainingSet) -> Losses:
-        objective, runtime = self.build_objective(network), self.runtime("training")
-        held_out = self.held_out(data.labels, data.subjects)
-        how = (
-            self.schedule(),
-            runtime,
-            self.verbose,
-            held_out,
-            data.checkpoint,
-            data.log,
-        )
-        return train(objective, data.faces, data.labels, *how)
+        objective = self.build_objective(network)
+        return self.minimise(objective, data.faces, data.labels, data)
+
+    def minimise(
+        self,
+        objective: Objective,
+        rows: Rows,
+        labels: np.ndarray,
+        data: TrainingSet,
+        sources: np.ndarray | None = None,
+        runtime: Runtime | None = None,
+    ) -> Losses:
+        """Train on these rows, except for those of the subjects that are held out.
+
+        If the rows are not the faces of ``data``, ``sources`` gives each one's face.
+        """
+        held: Any = self.held_out(data.labels, data.subjects)
+        if sources is not None:
+            held = np.flatnonzero(np.isin(sources, held))
+        running = (self.schedule(), runtime or self.runtime("training"), self.verbose)
+        return train(objective, rows, labels, *running, held, data.checkpoint, data.log)
 
 
 def hold_out_subjects(

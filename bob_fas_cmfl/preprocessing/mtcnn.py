@@ -74,7 +74,14 @@ def find_faces(image: np.ndarray, search: str = "usual") -> list[Found]:
 @torch.inference_mode()
 def follow_face(image: np.ndarray, box: np.ndarray) -> list[Found]:
     """Return the face that is at, or close to, its box in the previous frame."""
-    return _Search(image, _QUICK_OVERLAP).located(_squared(box[None]))
+    square = _squared(box[None])
+    left, top, right, bottom = _regions(square, np.array(image.shape[1::-1]))[0]
+    # The running sums of a whole frame would take longer than the network.
+    if not (part := image[top:bottom, left:right]).size:
+        return []
+    shift = np.array([left, top, left, top])
+    found = _Search(part, _QUICK_OVERLAP).located(square - shift)
+    return [Found(own + shift, points + shift[:2], p) for own, points, p in found]
 
 
 def _window_sizes(shorter_side: int) -> Iterator[float]:
@@ -159,7 +166,7 @@ class _Search:
         self, stage: int, boxes: np.ndarray, side: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the boxes that a network takes for faces, and its output for them."""
-        regions = (boxes.astype(int) - [1, 1, 0, 0]).clip(0, np.tile(self.size, 2))
+        regions = _regions(boxes, self.size)
         inside = (regions[:, 2:] > regions[:, :2]).all(axis=1)
         boxes, regions = boxes[inside], regions[inside]
         keys = [(stage, region.tobytes()) for region in regions]
@@ -187,6 +194,11 @@ class _Search:
         areas = ((bottom - top) * (right - left)).astype(np.float32)
         means = totals.astype(np.float32) / areas[..., None]
         return torch.from_numpy((means - 127.5) / 128).permute(0, 3, 1, 2)
+
+
+def _regions(boxes: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """Return the boxes as the bounds of slices of an image of this width and height."""
+    return (boxes.astype(int) - [1, 1, 0, 0]).clip(0, np.tile(size, 2))
 
 
 def _bins(starts: np.ndarray, ends: np.ndarray, count: int) -> list[np.ndarray]:

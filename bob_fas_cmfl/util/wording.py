@@ -9,9 +9,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun if count == 1 else plural}"
 
 
-def as_typed(option: str, value: str | bool = "") -> str:
-    """Return an option as this user writes it: on the command line, or in Python."""
+def as_typed(option: str, value: str | bool = "", metavar: str = "") -> str:
+    """Return an option as this user writes it: on the command line, or in Python.
+
+    A ``metavar`` stands in for the value, on the command line only.
+    """
     if not click.get_current_context(silent=True):
         return f"{option}={value!r}" if value else f"the parameter {option}"
-    flag = f"--{option.replace('_', '-')}"
+    flag, value = f"--{option.replace('_', '-')}", value or metavar
     return f"{flag} {value}" if value and value is not True else flag

@@ -10,6 +10,7 @@ import platform
 import subprocess
 import sys
 import tempfile
+from functools import cache
 from pathlib import Path
 from time import perf_counter
 
@@ -22,11 +23,11 @@ from benchmarks import inputs
 # The plain networks' operations on one face: twice their multiply-adds.
 FLOPS = {"cmfl": 15.9e9, "hyp-oc": 31.0e9}
 NAMES = {"cmfl": "CMFL", "hyp-oc": "Hyp-OC"}
-OLDER_CPU = {
-    "ATEN_CPU_CAPABILITY": "avx2",
-    "ONEDNN_MAX_CPU_ISA": "AVX2",
-    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
-}
+OLDER_CPU = (
+    ("ATEN_CPU_CAPABILITY", "avx2"),
+    ("ONEDNN_MAX_CPU_ISA", "AVX2"),
+    ("MKL_ENABLE_INSTRUCTIONS", "AVX2"),
+)
 BOB = [Path(sys.executable).with_name("bob"), "pad"]
 HEADER = ["Stage", "Plain", "Ours", "Cold", "Warm (spread)", "Of limit", "Agreement"]
 
@@ -100,7 +101,7 @@ def same_loss(plain, ours):
 
 def cropping(folder):
     for name, size in inputs.SIZES.items():
-        inputs.write_videos(folder / name, size, 4)
+        inputs.write_videos(folder / name, size, 3)
         videos = sorted((folder / name).glob("*.mp4"))
         yield cropping_row(f"Detect and crop, {name}", videos, inputs.CHOSEN_FRAMES)
     if inputs.has_real_faces():
@@ -115,6 +116,7 @@ def cropping_row(name, videos, count):
     return row(name, sides, len(videos) * count, "frame", agreement)
 
 
+@cache
 def auto_precision(device, environment):
     code = (
         "from bob_fas_cmfl import CMFL;"
@@ -123,25 +125,23 @@ def auto_precision(device, environment):
     return run([sys.executable, "-c", code], **dict(environment)).strip()
 
 
-def networks(folder, device="cpu", environment=(), label="", scale=1.0):
+def networks(folder, device="cpu", environment=(), label=""):
     """A CPU trains CMFL at a batch of 16: the baseline needs over 20 GB for 64."""
     precision = auto_precision(device, environment)
     place, on_cpu = {"device": device, "environment": environment}, device == "cpu"
-    product = measure("matrix_product", "ours", 8, precision=precision, **place)
-    limit = product["result"] / min(product["seconds"])
-    # In float32, the convolutions outrun this product, so it is no limit.
-    per_operation = 0 if on_cpu and precision == "float32" else 1 / limit
+    limit = measure("matrix_product", "ours", 1, precision=precision, **place)["result"]
+    scale = 0.5 if on_cpu and precision == "float32" else 1  # That is so much slower.
     print(f"The {precision} limit{label}: {limit / 1e9:.0f} GFLOP/s", file=sys.stderr)
     schedules = {
         "cmfl": (int(16 * scale), 1, int(16 * scale)) if on_cpu else (1280, 1, 64),
-        "hyp-oc": (16, max(2, int(10 * scale)), 8) if on_cpu else (256, 8, 8),
+        "hyp-oc": (16, int(10 * scale), 8) if on_cpu else (256, 8, 8),
     }
     for method, (count, epochs, batch_size) in schedules.items():
         shared = {"folder": folder, "method": method, "repeats": 3, **place}
         faces = int((64 if on_cpu else 1024) * scale)
         sides = both("score", count=faces, **shared)
         agreement = same_scores(*(side["result"] for side in sides), precision)
-        least = faces * FLOPS[method] * per_operation
+        least = faces * FLOPS[method] / limit
         yield row(
             f"{NAMES[method]} scoring{label}", sides, faces, "frame", agreement, least
         )
@@ -154,11 +154,7 @@ def networks(folder, device="cpu", environment=(), label="", scale=1.0):
         agreement = same_loss(*(side["result"] for side in sides))
         steps = epochs * count // batch_size // (2 if method == "hyp-oc" else 1)
         # Hyp-OC's step is bound by memory, not by products.
-        least = (
-            3 * epochs * count * FLOPS[method] * per_operation
-            if method == "cmfl"
-            else None
-        )
+        least = 3 * epochs * count * FLOPS[method] / limit if method == "cmfl" else None
         yield row(
             f"{NAMES[method]} training{label}", sides, steps, "step", agreement, least
         )
@@ -169,9 +165,15 @@ def networks(folder, device="cpu", environment=(), label="", scale=1.0):
 
 def whole_runs(folder):
     """Both sides train for a fifth of the papers' epochs, and run once."""
-    inputs.write_videos(folder / "run", inputs.SIZES["1080p"], 18)
-    manifest, ratios = folder / "run" / "videos.csv", []
-    for method, epochs, batch_size in (("cmfl", 5, 16), ("hyp-oc", 12, 8)):
+    is_slow, ratios = auto_precision("cpu", ()) == "float32", []
+    # Without bfloat16 units, 18 videos would take most of the benchmark's time.
+    for method, fewer, epochs, batch_size in (
+        ("cmfl", 6, 5, 16),
+        ("hyp-oc", 12, 12, 8),
+    ):
+        videos = folder / f"{method}-videos"
+        inputs.write_videos(videos, inputs.SIZES["1080p"], fewer if is_slow else 18)
+        manifest = videos / "videos.csv"
         schedule = {"epochs": epochs, "batch_size": batch_size}
         start = perf_counter()
         plain = measure(
@@ -295,7 +297,7 @@ def frozen_grid(folder):
 SECTIONS = {
     "crop": cropping,
     "networks": networks,
-    "older-cpu": lambda folder: networks(folder, "cpu", OLDER_CPU, ", AVX2", 0.25),
+    "older-cpu": lambda folder: networks(folder, "cpu", OLDER_CPU, ", AVX2"),
     "whole": whole_runs,
     "start": start_up,
     "decisions": decisions,

@@ -116,7 +116,7 @@ def one_class_scoring(side, folder):
         passes = repeat(lambda: model.decision_function(faces), number=1, repeat=2)
         return min(passes) / len(faces)
 
-    faces, _ = load_faces(folder, 16)
+    faces, _ = load_faces(folder, 8)
     return lambda: {name: seconds(name) for name in ONE_CLASS}
 
 
@@ -151,18 +151,16 @@ def whole_run(side, manifest, method, epochs, batch_size):
 
 
 def matrix_product(side, device, precision):
-    """The limit: the operations of a large product, by the library that convolves."""
+    """Return the limit: a large product's operations a second, by the best library."""
     import torch
 
     size = 2048 if device == "cpu" else 8192
     matrix = torch.randn(size, size, device=device).to(getattr(torch, precision))
+    products = [lambda: (matrix @ matrix)[0, 0].item()]
     if device == "cpu":
-        return lambda: (
-            2
-            * size**3
-            * bool(torch.nn.functional.linear(matrix.to_mkldnn(), matrix).is_mkldnn)
-        )
-    return lambda: 2 * size**3 * bool((matrix @ matrix).sum().isfinite())
+        blocked = matrix.to_mkldnn()
+        products.append(lambda: torch.nn.functional.linear(blocked, matrix))
+    return lambda: 2 * size**3 / min(min(repeat(p, number=1)) for p in products)
 
 
 def main(stage, side, repeats, arguments, tf32=False):
