@@ -1,6 +1,7 @@
 """Finding captures that are in two groups, which makes error rates look too good."""
 
 import hashlib
+import math
 import os
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
@@ -101,47 +102,64 @@ def _digest(path: Path, limit: int | None = None) -> bytes:
     return digest.digest()
 
 
-def near_equal(thumbnails: Mapping[str, Iterable[tuple[str, bytes]]]) -> list[str]:
+def near_equal(thumbnails: Mapping[str, Sequence[tuple[str, bytes]]]) -> list[str]:
     """Return a line for each capture with a frame that an earlier group nearly has.
 
     ``thumbnails`` has each group's frames, with the names of their captures.
     """
-    listed = [
-        (number, f"{name} ({group})", thumbnail)
-        for number, (group, frames) in enumerate(thumbnails.items())
-        for name, thumbnail in frames
-        if thumbnail
-    ]
-    if not listed:
+    frames = [frame for own in thumbnails.values() for frame in own if frame[1]]
+    if not frames:
         return []
-    groups, names, pixels = zip(*listed, strict=True)
-    vectors = np.frombuffer(b"".join(pixels), np.uint8).reshape(len(names), -1)
-    twins = earlier_twins(vectors.astype(np.float32), np.array(groups))
-    pairs = {names[i]: names[twins[i]] for i in np.flatnonzero(twins >= 0)}
-    return [f"{name} is nearly equal to {twin}" for name, twin in pairs.items()]
+    counts = [sum(1 for _, pixels in own if pixels) for own in thumbnails.values()]
+    groups, titles = np.repeat(np.arange(len(counts)), counts), list(thumbnails)
+    joined = np.frombuffer(b"".join(pixels for _, pixels in frames), np.uint8)
+    twins = earlier_twins(joined.reshape(len(frames), -1), groups)
+
+    def name(row: int) -> str:
+        return f"{frames[row][0]} ({titles[groups[row]]})"
+
+    pairs = {name(row): name(twins[row]) for row in np.flatnonzero(twins >= 0)}
+    return [f"{own} is nearly equal to {twin}" for own, twin in pairs.items()]
 
 
-def earlier_twins(vectors: np.ndarray, groups: np.ndarray) -> np.ndarray:
+def earlier_twins(thumbnails: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """Return for each row a near-equal one of an earlier group, or -1.
 
     Comparing all pairs would take quadratic time. Each round sorts the rows by the
     sides of random planes that they lie on, which brings similar rows together
-    (locality-sensitive hashing), and compares them block by block.
+    (locality-sensitive hashing), and compares them block by block. Only one block at a
+    time is turned into floats, which take four times the memory.
     """
+    rng, count = np.random.default_rng(0), len(thumbnails)
+    twins, best = np.full(count, -1), np.full(count, _NEAR_EQUAL)
+    blocks = math.ceil(count / _BLOCK)
+    for codes in _hash_codes(np.array_split(thumbnails, blocks), rng):
+        for block in np.array_split(np.lexsort((rng.random(count), codes)), blocks):
+            own = _directions(thumbnails[block])
+            similarity = own @ own.T
+            similarity *= groups[block, None] > groups[block]
+            highest = similarity.max(axis=1)
+            better = highest > best[block]
+            twins[block[better]] = block[similarity[better].argmax(axis=1)]
+            best[block[better]] = highest[better]
+    return twins
+
+
+def _hash_codes(blocks: list[np.ndarray], rng: np.random.Generator) -> np.ndarray:
+    """Return, for each round and row, its sides of that round's planes as bits."""
+    total = sum(_directions(block).sum(axis=0) for block in blocks)
+    centre = total / sum(map(len, blocks))
+    planes = rng.standard_normal((len(centre), _ROUNDS * _CODE_BITS), np.float32)
+    sides = (_directions(block) @ planes > centre @ planes for block in blocks)
+    bits = 1 << np.arange(_CODE_BITS, dtype=np.int32)
+    return np.vstack([own.reshape(-1, _ROUNDS, _CODE_BITS) @ bits for own in sides]).T
+
+
+def _directions(thumbnails: np.ndarray) -> np.ndarray:
+    """Return vectors whose products are correlations, or 0 if a row lacks contrast."""
+    vectors = thumbnails.astype(np.float32)
     vectors -= vectors.mean(axis=1, keepdims=True)
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
     has_contrast = lengths > _MIN_DEVIATION * vectors.shape[1] ** 0.5
     vectors *= has_contrast / lengths.clip(1)
-    twins, best = np.full(len(vectors), -1), np.full(len(vectors), _NEAR_EQUAL)
-    rng, centre = np.random.default_rng(0), vectors.mean(axis=0)
-    for _ in range(_ROUNDS):
-        planes = rng.standard_normal((vectors.shape[1], _CODE_BITS), np.float32)
-        codes = (vectors @ planes > centre @ planes) @ (1 << np.arange(_CODE_BITS))
-        order = np.lexsort((rng.random(len(codes)), codes))
-        for block in np.array_split(order, -(-len(order) // _BLOCK)):
-            own = vectors[block]
-            similarity = (own @ own.T) * (groups[block, None] > groups[block])
-            better = similarity.max(axis=1) > best[block]
-            twins[block[better]] = block[similarity[better].argmax(axis=1)]
-            best[block[better]] = similarity[better].max(axis=1)
-    return twins
+    return vectors

@@ -66,7 +66,7 @@ def _describe(source: Source) -> tuple[np.ndarray, np.ndarray]:
             frame = source.probe()
         colour = frame.images[COLOUR]
     except (CaptureError, KeyError):  # The run reports it.
-        return np.zeros(_WIDTH, np.float32), np.zeros(256, np.float32)
+        return np.zeros(_WIDTH, np.float32), np.zeros(256, np.uint8)
     step = max(1, min(colour.shape[:2]) // (4 * _SIDE))
     sparse = np.ascontiguousarray(colour[::step, ::step])
     small = cv2.resize(sparse, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
@@ -79,4 +79,4 @@ def _describe(source: Source) -> tuple[np.ndarray, np.ndarray]:
     size = np.log(colour.shape[:2])  # Another size is most likely another camera.
     looks = np.concatenate([*(np.sqrt(own / own.sum()) for own in counts), size])
     thumbnail = np.frombuffer(frame.thumbnail(), np.uint8)
-    return looks.astype(np.float32), thumbnail.astype(np.float32)
+    return looks.astype(np.float32), thumbnail

@@ -1,7 +1,8 @@
 """``make bench``: the package against the plain implementation, stage by stage.
 
 Name sections to run only those: crop, networks, older-cpu, whole, start, decisions,
-baselines, grid or gpu.
+baselines, grid or gpu. A processor without bfloat16 units gets smaller inputs, so that
+it too is done in twenty minutes. ``VIDEOS`` sets the size of the whole runs.
 """
 
 import json
@@ -101,7 +102,7 @@ def same_loss(plain, ours):
 
 def cropping(folder):
     for name, size in inputs.SIZES.items():
-        inputs.write_videos(folder / name, size, 3)
+        inputs.write_videos(folder / name, size, 2)
         videos = sorted((folder / name).glob("*.mp4"))
         yield cropping_row(f"Detect and crop, {name}", videos, inputs.CHOSEN_FRAMES)
     if inputs.has_real_faces():
@@ -130,11 +131,11 @@ def networks(folder, device="cpu", environment=(), label=""):
     precision = auto_precision(device, environment)
     place, on_cpu = {"device": device, "environment": environment}, device == "cpu"
     limit = measure("matrix_product", "ours", 1, precision=precision, **place)["result"]
-    scale = 0.5 if on_cpu and precision == "float32" else 1  # That is so much slower.
+    scale = 0.25 if on_cpu and precision == "float32" else 1
     print(f"The {precision} limit{label}: {limit / 1e9:.0f} GFLOP/s", file=sys.stderr)
     schedules = {
         "cmfl": (int(16 * scale), 1, int(16 * scale)) if on_cpu else (1280, 1, 64),
-        "hyp-oc": (16, int(10 * scale), 8) if on_cpu else (256, 8, 8),
+        "hyp-oc": (16, max(3, int(10 * scale)), 8) if on_cpu else (256, 8, 8),
     }
     for method, (count, epochs, batch_size) in schedules.items():
         shared = {"folder": folder, "method": method, "repeats": 3, **place}
@@ -165,15 +166,11 @@ def networks(folder, device="cpu", environment=(), label=""):
 
 def whole_runs(folder):
     """Both sides train for a fifth of the papers' epochs, and run once."""
-    is_slow, ratios = auto_precision("cpu", ()) == "float32", []
-    # Without bfloat16 units, 18 videos would take most of the benchmark's time.
-    for method, fewer, epochs, batch_size in (
-        ("cmfl", 6, 5, 16),
-        ("hyp-oc", 12, 12, 8),
-    ):
-        videos = folder / f"{method}-videos"
-        inputs.write_videos(videos, inputs.SIZES["1080p"], fewer if is_slow else 18)
-        manifest = videos / "videos.csv"
+    usual = 18 if auto_precision("cpu", ()) == "bfloat16" else 6
+    videos = int(os.environ.get("VIDEOS", usual))
+    inputs.write_videos(folder / "run", inputs.SIZES["1080p"], videos)
+    manifest, ratios = folder / "run" / "videos.csv", []
+    for method, epochs, batch_size in (("cmfl", 5, 16), ("hyp-oc", 12, 8)):
         schedule = {"epochs": epochs, "batch_size": batch_size}
         start = perf_counter()
         plain = measure(
@@ -254,8 +251,8 @@ def decisions(folder):
         ],
     }
     for floor, own in commands.items():
-        # They take turns, and the best of three counts, since machines vary in speed.
-        least, *times = np.min([list(map(seconds_of, own)) for _ in range(3)], axis=0)
+        # They take turns, and the better of two counts, since machines vary in speed.
+        least, *times = np.min([list(map(seconds_of, own)) for _ in range(2)], axis=0)
         for model, seconds in zip(models, times, strict=True):
             cells = [
                 f"{least:.1f} s",

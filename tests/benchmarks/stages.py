@@ -160,7 +160,9 @@ def matrix_product(side, device, precision):
     if device == "cpu":
         blocked = matrix.to_mkldnn()
         products.append(lambda: torch.nn.functional.linear(blocked, matrix))
-    return lambda: 2 * size**3 / min(min(repeat(p, number=1)) for p in products)
+    return lambda: (
+        2 * size**3 / min(min(repeat(p, number=1, repeat=20)) for p in products)
+    )
 
 
 def main(stage, side, repeats, arguments, tf32=False):

@@ -36,3 +36,9 @@ def test_a_second_person_is_noticed_within_five_frames():
     frames = [frame(20), *[frame(20, 300)] * 7]
     counts = [next(own.frames()).face_count for own in tracker.transform(frames)]
     assert counts[5:] == [2, 2, 2]
+
+
+def test_a_smaller_frame_that_lacks_the_last_box_is_searched():
+    tracker = FaceTracker(search="quick")
+    assert face_box(tracker.annotate(frame(340)))[1] > 300
+    assert face_box(tracker.annotate(frame(20)[..., :200]))[1] < 100
