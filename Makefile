@@ -60,9 +60,10 @@ CASES ?= python3.12:sdist python3.11:git python3.12:wheel python3.12:oldest micr
 test-installs: $(READY)
 	tests/installs/run $(CASES)
 
-# The baseline needs Bob's own video reader and cropper.
+# The baseline needs Bob's own video reader and cropper. They get a folder of their own,
+# since they would slow down every bob command.
 bench: $(READY)
-	$(BIN)/pip install --quiet --constraint $(TESTED) bob.bio.video bob.bio.face
+	$(BIN)/pip install --quiet --prefix .venv/baseline --constraint $(TESTED) bob.bio.video bob.bio.face
 	PYTHONPATH=tests $(BIN)/python -m benchmarks.run $(SECTIONS)
 
 bench-sizes: $(READY)

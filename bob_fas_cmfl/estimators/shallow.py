@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -24,6 +25,7 @@ from bob_fas_cmfl.networks.densities import (
     KernelSum,
     Nearness,
 )
+from bob_fas_cmfl.networks.tensor_files import WithoutRandomStart
 from bob_fas_cmfl.parameters import POSITIVE, Rule, whole
 from bob_fas_cmfl.training.batches import Rows, embed_all
 from bob_fas_cmfl.training.loop import Losses
@@ -44,7 +46,9 @@ class ShallowEstimator(OneClassEstimator):
         """Fit scikit-learn's estimator, and give ``density`` the result."""
 
     def build_network(self, size: tuple[int, int]) -> SingleHeadNetwork:
-        return SingleHeadNetwork(self.build_encoder(size), self.density())
+        # Drawing weights that a file replaces would be half the time of a grid's run.
+        with WithoutRandomStart() if self.weights else nullcontext():
+            return SingleHeadNetwork(self.build_encoder(size), self.density())
 
     def learn(self, network: Any, data: TrainingSet) -> Losses:
         runtime = self.runtime()

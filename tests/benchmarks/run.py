@@ -2,14 +2,16 @@
 
 Name sections to run only those: crop, networks, older-cpu, whole, start, decisions,
 baselines, grid or gpu. A processor without bfloat16 units gets smaller inputs, so that
-it too is done in twenty minutes. ``VIDEOS`` sets the size of the whole runs.
+it too is done in twenty minutes. With ``FULL=1`` it gets the full ones.
 """
 
 import json
+import math
 import os
 import platform
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -29,6 +31,10 @@ OLDER_CPU = (
     ("ONEDNN_MAX_CPU_ISA", "AVX2"),
     ("MKL_ENABLE_INSTRUCTIONS", "AVX2"),
 )
+# Where the Makefile puts the packages that only the baseline needs.
+BASELINE_PACKAGES = sysconfig.get_path(
+    "purelib", vars={"base": f"{sys.prefix}/baseline"}
+)
 BOB = [Path(sys.executable).with_name("bob"), "pad"]
 HEADER = ["Stage", "Plain", "Ours", "Cold", "Warm (spread)", "Of limit", "Agreement"]
 
@@ -47,11 +53,13 @@ def run(command, **environment):
 
 def measure(stage, side, repeats=4, environment=(), tf32=False, **arguments):
     # Our commands ask for huge pages, and the authors' code does not.
-    pages = {"THP_MEM_ALLOC_ENABLE": str(int(side == "ours"))}
+    own = {"THP_MEM_ALLOC_ENABLE": str(int(side == "ours"))}
+    if side == "plain":
+        own["PYTHONPATH"] = f"{os.environ['PYTHONPATH']}:{BASELINE_PACKAGES}"
     job = {"stage": stage, "side": side, "repeats": repeats, "arguments": arguments}
     job = json.dumps({**job, "tf32": tf32}, default=str)
     command = [sys.executable, "-m", "benchmarks.stages", job]
-    return json.loads(run(command, **pages, **dict(environment)).splitlines()[-1])
+    return json.loads(run(command, **own, **dict(environment)).splitlines()[-1])
 
 
 def both(stage, **arguments):
@@ -126,12 +134,17 @@ def auto_precision(device, environment):
     return run([sys.executable, "-c", code], **dict(environment)).strip()
 
 
+def is_shortened(environment=()):
+    is_slow = auto_precision("cpu", environment) == "float32"
+    return is_slow and not os.environ.get("FULL")
+
+
 def networks(folder, device="cpu", environment=(), label=""):
     """A CPU trains CMFL at a batch of 16: the baseline needs over 20 GB for 64."""
     precision = auto_precision(device, environment)
     place, on_cpu = {"device": device, "environment": environment}, device == "cpu"
     limit = measure("matrix_product", "ours", 1, precision=precision, **place)["result"]
-    scale = 0.25 if on_cpu and precision == "float32" else 1
+    scale = 0.25 if on_cpu and is_shortened(environment) else 1
     print(f"The {precision} limit{label}: {limit / 1e9:.0f} GFLOP/s", file=sys.stderr)
     schedules = {
         "cmfl": (int(16 * scale), 1, int(16 * scale)) if on_cpu else (1280, 1, 64),
@@ -165,13 +178,12 @@ def networks(folder, device="cpu", environment=(), label=""):
 
 
 def whole_runs(folder):
-    """Both sides train for a fifth of the papers' epochs, and run once."""
-    usual = 18 if auto_precision("cpu", ()) == "bfloat16" else 6
-    videos = int(os.environ.get("VIDEOS", usual))
+    """Both sides train for a share of the papers' epochs, and run once."""
+    videos, share = (6, 0.1) if is_shortened() else (18, 0.2)
     inputs.write_videos(folder / "run", inputs.SIZES["1080p"], videos)
     manifest, ratios = folder / "run" / "videos.csv", []
-    for method, epochs, batch_size in (("cmfl", 5, 16), ("hyp-oc", 12, 8)):
-        schedule = {"epochs": epochs, "batch_size": batch_size}
+    for method, epochs, batch_size in (("cmfl", 25, 16), ("hyp-oc", 60, 8)):
+        schedule = {"epochs": math.ceil(share * epochs), "batch_size": batch_size}
         start = perf_counter()
         plain = measure(
             "whole_run", "plain", 1, manifest=manifest, method=method, **schedule

@@ -190,6 +190,20 @@ def test_one_class_learns_depth_from_bona_fide_faces_alone(manifest, tmp_path):
         assert score(model, capture, head)[0].score == pytest.approx(expected, abs=1e-4)
 
 
+def test_the_depth_network_follows_its_objective_to_a_device(monkeypatch):
+    """The device "meta" stands in for a GPU."""
+    devices = set()
+
+    def move(objective, *_):
+        shape = objective.to("meta").heads
+        devices.update(t.device.type for t in shape.state_dict().values())
+        objective.to_empty(device="cpu")
+
+    monkeypatch.setattr("bob_fas_cmfl.estimators.dino.train", move)
+    DinoOC(**SMALL, channels=("rgb", "depth"), epochs=1, views=1).fit(X[:2])
+    assert devices == {"meta"}
+
+
 def test_one_class_does_without_depth_that_most_captures_lack(manifest, tmp_path):
     edit_manifest(manifest, lambda t: t.assign(depth=t.depth.where(t.index == 0, "")))
     small_run(manifest, "dino-oc", "-o", tmp_path)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import save_file
 from scipy.optimize import minimize
 from sklearn.covariance import LedoitWolf
 from sklearn.metrics.pairwise import rbf_kernel
@@ -83,3 +84,12 @@ def test_without_a_threshold_a_density_accepts_its_training_faces(kind, tmp_path
     for own in (model, load_model(tmp_path / "model.safetensors")):
         assert own.predict(X[y == 1]).mean() >= 0.95
         assert not own.predict(X[y == 0]).any()
+
+
+def test_a_file_of_weights_fills_the_whole_encoder(tmp_path):
+    faces = np.random.default_rng(0).integers(0, 256, (4, 3, 32, 32), np.uint8)
+    options = {"backbone": "test_resnet", "verbose": False}
+    drawn = OCSVM(weights=None, **options).fit(faces)
+    save_file(drawn.network_.encoder.model.state_dict(), tmp_path / "own.safetensors")
+    loaded = OCSVM(weights=tmp_path / "own.safetensors", **options).fit(faces)
+    assert np.array_equal(loaded.transform(faces), drawn.transform(faces))
