@@ -147,7 +147,7 @@ def earlier_twins(thumbnails: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 def _hash_codes(blocks: list[np.ndarray], rng: np.random.Generator) -> np.ndarray:
     """Return, for each round and row, its sides of that round's planes as bits."""
-    total = sum(_directions(block).sum(axis=0) for block in blocks)
+    total = np.sum([_directions(block).sum(axis=0) for block in blocks], axis=0)
     centre = total / sum(map(len, blocks))
     planes = rng.standard_normal((len(centre), _ROUNDS * _CODE_BITS), np.float32)
     sides = (_directions(block) @ planes > centre @ planes for block in blocks)

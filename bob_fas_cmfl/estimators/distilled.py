@@ -27,9 +27,6 @@ from bob_fas_cmfl.simulation.views import Views
 from bob_fas_cmfl.training.batches import Rows, embed_all, keep_on_disk
 from bob_fas_cmfl.training.loop import Losses, Schedule
 
-# A whole network needs more simulated attacks than a linear head. These take 20 GB.
-_MAX_SIMULATED = 100_000
-
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Distilled(TrainedEstimator):
@@ -100,7 +97,7 @@ class Distilled(TrainedEstimator):
 
     def learn(self, network: Any, data: TrainingSet) -> Losses:
         teacher = self._load_teacher(data.faces[0].shape[1:])
-        how = (self.channels, self.views, self.random_state, _MAX_SIMULATED)
+        how = (self.channels, self.views, self.random_state)
         views = Views(data.faces, data.labels, *how)
         stored = keep_on_disk(views, self.verbose)
         objective = Distillation(network, *self._answers(teacher, stored))

@@ -46,7 +46,7 @@ class ShallowEstimator(OneClassEstimator):
         """Fit scikit-learn's estimator, and give ``density`` the result."""
 
     def build_network(self, size: tuple[int, int]) -> SingleHeadNetwork:
-        # Drawing weights that a file replaces would be half the time of a grid's run.
+        # Drawing weights that a file replaces would take a third of a grid's time.
         with WithoutRandomStart() if self.weights else nullcontext():
             return SingleHeadNetwork(self.build_encoder(size), self.density())
 

@@ -12,6 +12,8 @@ from bob_fas_cmfl.simulation.scenes import BONA_FIDE, simulate
 from bob_fas_cmfl.simulation.surfaces import SURFACES, sensed
 from bob_fas_cmfl.training.batches import Rows
 
+# More simulated scenes than this add time, but no variety.
+_MAX_SIMULATED = 20_000
 _RECAPTURE = "recapture"
 
 Images = Mapping[str, np.ndarray]
@@ -25,9 +27,6 @@ class Views:
     simulated surfaces, but for moulded masks. A face then also gives one surface under
     faultless colour. With infrared or thermal there are no attacks, since nothing here
     can say what those would show.
-
-    At most ``max_simulated`` scenes are attacks, and as many are look-alikes. More than
-    the default teach a linear head nothing new.
 
     Attributes
     ----------
@@ -45,7 +44,6 @@ class Views:
         channels: Sequence[str],
         copies: int,
         seed: int,
-        max_simulated: int = 20_000,
     ) -> None:
         self.faces, self.channels, self.seed = faces, channels, seed
         self.bona_fide = np.flatnonzero(labels)
@@ -57,8 +55,8 @@ class Views:
         has_surface = [False] * len(filmed)
         for names, share, is_attack in _simulations(channels):
             count = int(share * rounds * len(self.bona_fide))
-            if SCENE in channels and count > max_simulated:
-                count = max_simulated
+            if SCENE in channels and count > _MAX_SIMULATED:
+                count = _MAX_SIMULATED
                 sources.append(rng.choice(self.bona_fide, count))
             else:
                 sources.append(np.resize(self.bona_fide, count))

@@ -179,9 +179,8 @@ def large(folder):
         path = folder / f"4K-HDR-{count}-frames.mp4"
         write_video(path, list(video), "libx265", pixels="yuv420p10le", **hdr)
     detector = Detector("ready-small", threshold=1e9)
-    detector.score(folder / "12-megapixel.jpg")
     for path in sorted(folder.iterdir()):
-        seconds = median_seconds(partial(detector.score, path), 1)
+        seconds = median_seconds(partial(detector.score, path), 3)
         print(f"{path.name}: {seconds:.2f} s", flush=True)
 
 

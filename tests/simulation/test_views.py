@@ -59,8 +59,3 @@ def test_a_scene_gives_two_attacks_and_half_a_look_alike_for_each_copy():
     assert set(views.sources[simulated]) == {1, 3}
     assert list(np.bincount(views.families()[simulated])) == [9, 12, 8, 16]
     assert np.array_equal(views.labels[simulated], views.families()[simulated] == 0)
-
-
-def test_simulated_scenes_stop_at_their_limit():
-    views = Views(X[:, :4], Y, ("scene",), copies=9, seed=0, max_simulated=20)
-    assert np.count_nonzero(views.families()) == 20
